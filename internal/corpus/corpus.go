@@ -1,0 +1,97 @@
+// Package corpus gives tests the recordings and failure reports that are kept outside the repository.
+package corpus
+
+import (
+	"encoding/json"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+// Exchange is one request and its answer.
+type Exchange struct {
+	Request  struct{ Method, URL, Body string }
+	Response struct {
+		Status  int
+		Headers map[string]string
+		Body    string
+	}
+}
+
+// Failure is a refusal rebuilt from a public report. Want is model-labelled.
+type Failure struct {
+	Exchange
+	ID, Service, Want, Kind string
+	Debatable               bool
+	Fields                  struct{ Action, Scope, ObjectID string }
+}
+
+// Reply returns the recorded answer as a response to req.
+func (e Exchange) Reply(req *http.Request) *http.Response {
+	resp := &http.Response{
+		StatusCode:    e.Response.Status,
+		Header:        http.Header{},
+		Body:          io.NopCloser(strings.NewReader(e.Response.Body)),
+		ContentLength: int64(len(e.Response.Body)),
+		Request:       req,
+	}
+	for name, value := range e.Response.Headers {
+		resp.Header.Set(name, value)
+	}
+	return resp
+}
+
+// File returns a file of the folder that AZSETTLE_CORPUS names, and skips the test if that is unset.
+func File(t testing.TB, name string) []byte {
+	t.Helper()
+	dir := os.Getenv("AZSETTLE_CORPUS")
+	if dir == "" {
+		t.Skip("AZSETTLE_CORPUS is not set")
+	}
+	if !filepath.IsAbs(dir) {
+		dir = filepath.Join(moduleRoot(t), dir)
+	}
+	data, err := os.ReadFile(filepath.Join(dir, name))
+	require.NoError(t, err)
+	return data
+}
+
+// moduleRoot lets one relative path serve every package, though each is tested in its own folder.
+func moduleRoot(t testing.TB) string {
+	dir, err := os.Getwd()
+	require.NoError(t, err)
+	for {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			return dir
+		}
+		require.NotEqual(t, dir, filepath.Dir(dir), "no go.mod above the test's folder")
+		dir = filepath.Dir(dir)
+	}
+}
+
+// Recording returns the exchanges of recordings/name.json.
+func Recording(t testing.TB, name string) []Exchange {
+	t.Helper()
+	var recording struct{ Exchanges []Exchange }
+	require.NoError(t, json.Unmarshal(File(t, "recordings/"+name+".json"), &recording))
+	require.NotEmpty(t, recording.Exchanges)
+	return recording.Exchanges
+}
+
+// Failures returns the rows of failures.jsonl.
+func Failures(t testing.TB) []Failure {
+	t.Helper()
+	var rows []Failure
+	for line := range strings.Lines(string(File(t, "failures.jsonl"))) {
+		var row Failure
+		require.NoError(t, json.Unmarshal([]byte(line), &row))
+		rows = append(rows, row)
+	}
+	require.NotEmpty(t, rows)
+	return rows
+}
