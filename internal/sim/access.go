@@ -1,0 +1,152 @@
+package sim
+
+import (
+	"iter"
+	"math"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Permissions is one block of a role definition or a deny assignment.
+type Permissions struct {
+	Actions        []string `json:"actions"`
+	NotActions     []string `json:"notActions"`
+	DataActions    []string `json:"dataActions"`
+	NotDataActions []string `json:"notDataActions"`
+}
+
+// withoutNulls is p as Azure writes it.
+func (p Permissions) withoutNulls() Permissions {
+	return Permissions{orEmpty(p.Actions), orEmpty(p.NotActions), orEmpty(p.DataActions), orEmpty(p.NotDataActions)}
+}
+
+// A question asks whether a token may do something.
+type question struct {
+	token         *token
+	action, scope string
+	data          bool
+}
+
+func (q question) coveredBy(p Permissions) bool {
+	action := strings.ToLower(q.action)
+	matches := func(pattern string) bool { return glob(strings.ToLower(pattern), action) }
+	if q.data {
+		return slices.ContainsFunc(p.DataActions, matches) && !slices.ContainsFunc(p.NotDataActions, matches)
+	}
+	return slices.ContainsFunc(p.Actions, matches) && !slices.ContainsFunc(p.NotActions, matches)
+}
+
+// glob matches s against a pattern in which * stands for any text.
+func glob(pattern, s string) bool {
+	head, tail, wild := strings.Cut(pattern, "*")
+	if !wild || !strings.HasPrefix(s, head) {
+		return pattern == s
+	}
+	for i := len(s); i >= len(head); i-- {
+		if glob(tail, s[i:]) {
+			return true
+		}
+	}
+	return false
+}
+
+// A decision allows when grant is set. Otherwise the other fields may say why not.
+type decision struct {
+	grant          *assignment
+	deny           *deny
+	unmetCondition bool
+}
+
+func (a *Azure) decide(v view, q question) decision {
+	var d decision
+	lineage := a.lineage(v, q.scope)
+	for g := range a.enforced(v, q.token, lineage) {
+		if !slices.ContainsFunc(g.role.permissions.in(v), q.coveredBy) {
+			continue
+		}
+		if g.Condition != "" && !g.ConditionMet {
+			d.unmetCondition = true
+			continue
+		}
+		if blocker := a.denyFor(q, lineage); blocker != nil {
+			return decision{deny: blocker}
+		}
+		return decision{grant: g}
+	}
+	return d
+}
+
+// enforced yields the assignments that v honours for a token at the scopes of a lineage.
+func (a *Azure) enforced(v view, t *token, lineage []string) iter.Seq[*assignment] {
+	return func(yield func(*assignment) bool) {
+		for _, id := range t.identities {
+			for _, key := range lineage {
+				for _, g := range a.held[holding{id, key}] {
+					if g.enforced.in(v) && t.serial >= g.firstToken && !yield(g) {
+						return
+					}
+				}
+			}
+		}
+	}
+}
+
+// may reports whether the caller is allowed a control-plane action.
+func (a *Azure) may(c *call, action, scope string) bool {
+	return a.decide(c.view, question{token: c.token, action: action, scope: scope}).grant != nil
+}
+
+// Truth says which replicas would allow a request now.
+type Truth struct {
+	Any bool // it might be allowed
+	All bool // it would be, whichever replica answered
+}
+
+// Allowed gives the truth about a control-plane action, for a principal with a new token.
+func (a *Azure) Allowed(principalID, action, scope string) Truth {
+	return a.truth(principalID, question{action: action, scope: scope})
+}
+
+// AllowedData is [Azure.Allowed] for a data action. It considers roles, not a vault's access policies or firewall.
+func (a *Azure) AllowedData(principalID, action, scope string) Truth {
+	return a.truth(principalID, question{action: action, scope: scope, data: true})
+}
+
+func (a *Azure) truth(principalID string, q question) Truth {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	q.token = &token{serial: math.MaxInt, identities: a.identities(principalID)}
+	now, n := time.Now(), a.cfg.Replicas
+	views := []view{{now: now, regressed: true}}
+	for replica := range n {
+		views = append(views, view{now: now, replica: replica, replicas: n})
+	}
+	t := Truth{All: true}
+	for _, v := range views {
+		allowed := a.decide(v, q).grant != nil
+		t.Any, t.All = t.Any || allowed, t.All && allowed
+	}
+	return t
+}
+
+// ReadyAt returns when all replicas honour the latest change to a role assignment, custom role definition,
+// management group, subscription or vault's access policies, given its ID. It returns the zero time for other IDs.
+func (a *Azure) ReadyAt(id string) time.Time {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	key := keyOf(id)
+	if g := a.assignmentAt[key]; g != nil {
+		return g.enforced.settled()
+	}
+	if c := a.containers[key]; c != nil {
+		return c.parent.settled()
+	}
+	if r := a.roles[lastSegment(key)]; r != nil {
+		return r.permissions.settled()
+	}
+	if v := a.vaultAt(key); v != nil {
+		return v.policies.settled()
+	}
+	return time.Time{}
+}

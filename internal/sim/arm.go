@@ -1,0 +1,192 @@
+package sim
+
+import (
+	"net/http"
+	"strings"
+	"time"
+)
+
+func (a *Azure) serveARM(c *call) reply {
+	if r := a.authenticateARM(c); r.refused() {
+		return r
+	}
+	if c.query.Get("api-version") == "" {
+		return gatewayError(http.StatusBadRequest, "MissingApiVersionParameter",
+			"The api-version query parameter (?api-version=) is required for all requests.")
+	}
+	return a.throttle(c, a.routeARM)
+}
+
+func (a *Azure) routeARM(c *call) reply {
+	if hasPrefixFold(c.path, groupOperationPrefix) {
+		return a.pollGroup(c)
+	}
+	t := parseTarget(c.method, c.segments)
+	kind := strings.ToLower(t.kind)
+
+	// These need no role, or decide for themselves which.
+	switch kind {
+	case "microsoft.management":
+		return a.checkGroupName(c, t)
+	case "microsoft.management/managementgroups":
+		return a.serveGroups(c, t)
+	case "microsoft.resources/subscriptions":
+		return a.serveSubscriptions(c, t)
+	case "microsoft.subscription/aliases":
+		return a.serveAlias(c, t)
+	case "microsoft.resources/operationresults", "microsoft.resources/subscriptions/operationresults":
+		return a.pollWhatIf(c, t)
+	case "microsoft.resources/subscriptions/resources", "microsoft.resources/subscriptions/resourcegroups/resources":
+		return a.searchResources(c, t)
+	case "microsoft.authorization/permissions":
+		return a.listPermissions(c, t)
+	case "microsoft.authorization/roledefinitions":
+		return a.serveRoles(c, t)
+	case "microsoft.authorization/roleeligibilityscheduleinstances":
+		return a.listEligibilities(c, t)
+	}
+
+	if r := a.admit(c, t); r.refused() {
+		return r
+	}
+	switch kind {
+	case "microsoft.authorization/roleassignments":
+		return a.serveAssignments(c, t)
+	case "microsoft.authorization/denyassignments":
+		return a.listDenies(c, t)
+	case "microsoft.authorization/rolemanagementpolicyassignments":
+		return a.listARMPolicies(c, t)
+	case "microsoft.authorization/rolemanagementpolicies":
+		return a.serveARMPolicy(c, t)
+	case "microsoft.management/managementgroups/subscriptions":
+		return a.serveGroupSubscription(c, t)
+	case "microsoft.resources/deployments":
+		return a.serveDeployment(c, t)
+	case "microsoft.keyvault/vaults":
+		return a.manageVault(c, t)
+	case "microsoft.keyvault/vaults/accesspolicies":
+		return a.updateAccessPolicies(c, t)
+	}
+	return a.serveResource(c, t)
+}
+
+func (a *Azure) authenticateARM(c *call) reply {
+	refuse := func(code, format string, args ...any) reply {
+		return gatewayError(http.StatusUnauthorized, code, format, args...).with("WWW-Authenticate",
+			`Bearer authorization_uri="https://`+a.hosts.login+"/"+TenantID+`", error="invalid_token"`)
+	}
+	switch c.checkToken(a.hosts.arm, a.hosts.armAudience) {
+	case tokenMissing:
+		return refuse("AuthenticationFailed", "Authentication failed. The 'Authorization' header is missing.")
+	case tokenInvalid:
+		return refuse("InvalidAuthenticationToken", "The access token is invalid.")
+	case tokenExpired:
+		const layout = "1/2/2006 3:04:05 PM"
+		return refuse("ExpiredAuthenticationToken", "The access token expiry UTC time '%s' is earlier than current UTC time '%s'.",
+			c.token.expires.UTC().Format(layout), c.now.UTC().Format(layout))
+	case tokenWrongAudience:
+		return refuse("InvalidAuthenticationTokenAudience",
+			"The access token has been obtained for wrong audience or resource '%s'.", c.token.audience)
+	case tokenWrongTenant:
+		return refuse("InvalidAuthenticationTokenTenant",
+			"The access token is from the wrong issuer '%s'. It must match the tenant '%s' associated with this subscription.",
+			issuer(c.token.tenant), issuer(TenantID))
+	}
+	return reply{}
+}
+
+// admit is the gateway: it checks the caller's roles, that the target's parent exists, and restrictions on writes.
+func (a *Azure) admit(c *call, t target) reply {
+	if r := a.authorize(c, t.action, t.scope()); r.refused() {
+		return r
+	}
+	if r := a.checkExists(t.parent); r.refused() {
+		return r
+	}
+	return a.checkRestrictions(c, t)
+}
+
+func (a *Azure) authorize(c *call, action, scope string) reply {
+	v := c.view
+	if strings.EqualFold(action, "Microsoft.Authorization/roleAssignments/read") ||
+		strings.EqualFold(action, "Microsoft.Authorization/roleDefinitions/read") {
+		v = a.earlyView(v, scope)
+	}
+	if r := a.checkContainer(v, scope); r.refused() {
+		return r
+	}
+	switch d := a.decide(v, question{token: c.token, action: action, scope: scope}); {
+	case d.grant != nil:
+		return reply{}
+	case d.deny != nil:
+		return gatewayError(http.StatusForbidden, "DenyAssignmentAuthorizationFailed",
+			"%s has permission to perform action '%s' on scope '%s'; however, the access is denied because of the deny "+
+				"assignment with name '%s' and Id '%s' at scope '%s'.",
+			client(c.token.owner), action, scope, d.deny.Name, d.deny.guid, d.deny.Scope)
+	case d.unmetCondition:
+		return authorizationFailed(c.token.owner, failsCondition, action, scope)
+	}
+	return authorizationFailed(c.token.owner, lacksRole, action, scope)
+}
+
+// earlyView moves v to when the scope's container is ready, if [Quirks.AssignmentsEarly] reaches that far.
+func (a *Azure) earlyView(v view, scope string) view {
+	c := a.containers[keyOf(groupOf(scope)+subscriptionOf(scope))]
+	if c == nil {
+		return v
+	}
+	if ready := c.parent.settled(); ready.After(v.now) && ready.Sub(v.now) <= a.cfg.Quirks.AssignmentsEarly {
+		v.now = ready
+	}
+	return v
+}
+
+// checkContainer gives the 404s that come before any check of roles.
+func (a *Azure) checkContainer(v view, scope string) reply {
+	if id := subscriptionOf(scope); id != "" {
+		s := a.containers[keyOf(id)]
+		if s == nil || a.cfg.Quirks.NewSubscriptionNotFound && s.parent.in(v) == nil {
+			return gatewayError(http.StatusNotFound, "SubscriptionNotFound", "The subscription '%s' could not be found.", lastSegment(id))
+		}
+	}
+	if id := groupOf(scope); id != "" && a.cfg.Quirks.MissingGroupNotFound && a.group(id) == nil {
+		return errorReply(http.StatusNotFound, "NotFound", "'%s' not found", id)
+	}
+	return reply{}
+}
+
+const (
+	lacksRole      = "does not have authorization"
+	failsCondition = "has an authorization with ABAC condition that is not fulfilled"
+)
+
+func authorizationFailed(p *principal, cause, action, scope string) reply {
+	return gatewayError(http.StatusForbidden, "AuthorizationFailed",
+		"%s %s to perform action '%s' over scope '%s' or the scope is invalid. "+
+			"If access was recently granted, please refresh your credentials.", client(p), cause, action, scope)
+}
+
+func client(p *principal) string { return "The client '" + p.AppID + "' with object id '" + p.ID + "'" }
+
+// gatewayError is an error that Resource Manager gives without asking a resource provider.
+func gatewayError(status int, code, format string, args ...any) reply {
+	return errorReply(status, code, format, args...).with("x-ms-failure-cause", "gateway")
+}
+
+func invalidContent() reply {
+	return errorReply(http.StatusBadRequest, "InvalidRequestContent", "The request content was invalid and could not be deserialized.")
+}
+
+func notSimulated(c *call) reply {
+	return errorReply(http.StatusMethodNotAllowed, "NotSimulated", "The simulator does not serve %s %s.", c.method, c.path)
+}
+
+// pollURL returns an absolute URL with the request's api-version.
+func (a *Azure) pollURL(c *call, path string) string {
+	return a.ARMURL() + path + "?api-version=" + c.query.Get("api-version")
+}
+
+// pollAfter asks for the service's usual interval, or less if the operation ends sooner, to keep demonstrations short.
+func (r reply) pollAfter(c *call, usual time.Duration, ends time.Time) reply {
+	return r.retryAfter(min(usual, ends.Sub(c.now)))
+}

@@ -1,0 +1,215 @@
+package sim
+
+import (
+	"cmp"
+	"net/http"
+	"regexp"
+	"strings"
+	"time"
+)
+
+// Grant describes a role assignment.
+type Grant struct {
+	Principal string // an object ID; CallerID if empty
+	Role      string // a role definition's GUID or ID
+	Scope     string
+
+	Lag     time.Duration // until it is enforced
+	ListLag time.Duration // until it can be read
+	Age     time.Duration // how far createdOn and updatedOn are backdated
+
+	// Condition is listed, not evaluated: the assignment allows nothing unless ConditionMet is set.
+	Condition    string
+	ConditionMet bool
+	// Unlisted hides it from every list, as a Lighthouse delegation is hidden.
+	Unlisted bool
+	// NewTokenOnly honours it only for tokens that are issued after it is made.
+	NewTokenOnly bool
+}
+
+type assignment struct {
+	Grant
+	id, scopeKey     string
+	role             *role
+	principalType    PrincipalType
+	created          time.Time
+	createdBy        string
+	firstToken       int
+	enforced, listed history[bool]
+}
+
+// A holding indexes assignments by object ID and scope key, so that a decision does not scan them all.
+type holding struct{ principal, scope string }
+
+func (g *assignment) live() bool { return g != nil && g.enforced.in(eventually) }
+
+// Grant assigns a role and returns the assignment's ID.
+func (a *Azure) Grant(g Grant) string {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.assign(a.newGUID(), g).id
+}
+
+func (a *Azure) assign(name string, g Grant) *assignment {
+	if !strings.HasPrefix(g.Scope, "/") {
+		panic("sim: not a scope: " + g.Scope)
+	}
+	p := a.ensurePrincipal(cmp.Or(g.Principal, CallerID), ServicePrincipal)
+	g.Principal = p.ID
+	added := &assignment{
+		Grant:         g,
+		id:            under(g.Scope, authPrefix+"roleAssignments/"+name),
+		scopeKey:      keyOf(g.Scope),
+		role:          a.mustRole(g.Role),
+		principalType: p.Type,
+		created:       time.Now().Add(-g.Age),
+	}
+	if g.NewTokenOnly {
+		added.firstToken = len(a.tokens) + 1
+	}
+	added.enforced.set(a.after(g.Lag), true)
+	added.listed.set(a.after(g.ListLag), !g.Unlisted)
+	h := holding{p.ID, added.scopeKey}
+	a.held[h] = append(a.held[h], added)
+	a.assignments = append(a.assignments, added)
+	a.assignmentAt[keyOf(added.id)] = added
+	return added
+}
+
+// Revoke deletes a role assignment at once.
+func (a *Azure) Revoke(assignmentID string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	g := a.assignmentAt[keyOf(assignmentID)]
+	if g == nil {
+		panic("sim: no role assignment " + assignmentID)
+	}
+	a.unassign(g, Lags{})
+}
+
+func (a *Azure) unassign(g *assignment, l Lags) {
+	g.enforced.set(a.after(l.Assignment), false)
+	g.listed.set(a.after(l.Listing), false)
+}
+
+func (a *Azure) serveAssignments(c *call, t target) reply {
+	g := a.assignmentAt[keyOf(t.id)]
+	switch {
+	case c.method == http.MethodGet && t.name == "":
+		return a.listAssignments(c, t)
+	case c.method == http.MethodGet && g != nil && g.listed.in(c.view):
+		return okReply(g.wire(t.parent))
+	case c.method == http.MethodGet:
+		return errorReply(http.StatusNotFound, "RoleAssignmentNotFound", "The role assignment '%s' is not found.", t.name)
+	case c.method == http.MethodPut:
+		return a.putAssignment(c, t)
+	case c.method == http.MethodDelete && g.live():
+		a.unassign(g, a.cfg.Lags)
+		c.changed = true
+		return okReply(g.wire(t.parent))
+	case c.method == http.MethodDelete:
+		return reply{status: http.StatusNoContent}
+	}
+	return notSimulated(c)
+}
+
+func (a *Azure) listAssignments(c *call, t target) reply {
+	f, r := a.parseGrantFilter(c, t.parent)
+	if r.refused() {
+		return r
+	}
+	return page(a, c, a.assignments, func(g *assignment) (*assignmentJSON, bool) {
+		if !f.wantsPrincipal(g.Principal) || !g.listed.in(c.view) || !f.wantsScope(g.scopeKey) {
+			return nil, false
+		}
+		return g.wire(t.parent), true
+	})
+}
+
+var validGUID = regexp.MustCompile(`^(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
+
+func (a *Azure) putAssignment(c *call, t target) reply {
+	var body struct {
+		Properties struct {
+			RoleDefinitionID, PrincipalID, Condition string
+			PrincipalType                            PrincipalType
+		}
+	}
+	if !c.decode(&body) {
+		return invalidContent()
+	}
+	if !validGUID.MatchString(t.name) {
+		return errorReply(http.StatusBadRequest, "InvalidRoleAssignmentId",
+			"The role assignment ID '%s' is not valid. The role assignment ID must be a GUID.", t.name)
+	}
+	asked := body.Properties
+	role := a.role(asked.RoleDefinitionID)
+	if !role.existsIn(c.view) {
+		return noSuchRole(http.StatusBadRequest, asked.RoleDefinitionID)
+	}
+	if r := a.checkGrantee(c, asked.PrincipalID, asked.PrincipalType); r.refused() {
+		return r
+	}
+	for _, g := range a.held[holding{strings.ToLower(asked.PrincipalID), keyOf(t.parent)}] {
+		if g.role == role && g.live() && !g.Unlisted {
+			return errorReply(http.StatusConflict, "RoleAssignmentExists", "The role assignment already exists.")
+		}
+	}
+	if a.assignmentAt[keyOf(t.id)].live() {
+		return errorReply(http.StatusBadRequest, "RoleAssignmentUpdateNotPermitted",
+			"Tenant ID, application ID, principal ID, and scope are not allowed to be updated.")
+	}
+	g := a.assign(t.name, Grant{
+		Principal: asked.PrincipalID, Role: role.guid, Scope: t.parent, Condition: asked.Condition,
+		Lag: a.cfg.Lags.Assignment, ListLag: a.cfg.Lags.Listing,
+	})
+	g.createdBy, c.changed = c.token.owner.ID, true
+	return jsonReply(http.StatusCreated, g.wire(t.parent))
+}
+
+// checkGrantee lets a stated type stand in for replication, except for a group.
+func (a *Azure) checkGrantee(c *call, id string, stated PrincipalType) reply {
+	p := a.principals[strings.ToLower(id)]
+	trusted := stated != "" && stated != SecurityGroup && !a.cfg.Quirks.PrincipalTypeIgnored
+	if p == nil || p.deleted || !trusted && !c.sees(p.knownToARM) {
+		return errorReply(http.StatusBadRequest, "PrincipalNotFound",
+			"Principal %s does not exist in the directory %s. Check that you have the correct principal ID.",
+			strings.ReplaceAll(id, "-", ""), TenantID)
+	}
+	if stated != "" && stated != p.Type {
+		return errorReply(http.StatusBadRequest, "UnmatchedPrincipalType",
+			"The PrincipalId '%s' has type '%s', which is different from specified PrincipalType '%s'.", id, p.Type, stated)
+	}
+	return reply{}
+}
+
+// assignmentJSON is a struct because long lists of it are on the benchmarks' path.
+type assignmentJSON struct {
+	ID         string `json:"id"`
+	Type       string `json:"type"`
+	Name       string `json:"name"`
+	Properties struct {
+		RoleDefinitionID string        `json:"roleDefinitionId"`
+		PrincipalID      string        `json:"principalId"`
+		PrincipalType    PrincipalType `json:"principalType"`
+		Scope            string        `json:"scope"`
+		Condition        *string       `json:"condition"`
+		ConditionVersion *string       `json:"conditionVersion"`
+		CreatedOn        string        `json:"createdOn"`
+		UpdatedOn        string        `json:"updatedOn"`
+		CreatedBy        *string       `json:"createdBy"`
+		UpdatedBy        *string       `json:"updatedBy"`
+	} `json:"properties"`
+}
+
+func (g *assignment) wire(askedAt string) *assignmentJSON {
+	w := &assignmentJSON{ID: g.id, Type: "Microsoft.Authorization/roleAssignments", Name: lastSegment(g.id)}
+	p := &w.Properties
+	p.RoleDefinitionID, p.PrincipalID, p.PrincipalType, p.Scope = g.role.id(askedAt), g.Principal, g.principalType, g.Scope
+	p.CreatedOn, p.CreatedBy = timestamp(g.created), orNull(g.createdBy)
+	p.UpdatedOn, p.UpdatedBy = p.CreatedOn, p.CreatedBy
+	if g.Condition != "" {
+		p.Condition, p.ConditionVersion = &g.Condition, new("2.0")
+	}
+	return w
+}

@@ -1,0 +1,95 @@
+package sim
+
+import (
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/cloud"
+)
+
+// Config shapes an [Azure]. The zero value is public Azure with no lag, one replica and no throttling.
+type Config struct {
+	// Seed decides the generated IDs and which replica answers each request.
+	Seed uint64
+	// Cloud is cloud.AzurePublic, cloud.AzureGovernment or cloud.AzureChina. Other clouds' hosts do not resolve.
+	Cloud  cloud.Configuration
+	Lags   Lags
+	Quirks Quirks
+	PIM    PIM
+
+	// Replicas answer requests at random. A lagging change reaches the first when its lag is over and the last
+	// ReplicaSpread later. A change with no lag reaches all at once.
+	Replicas      int
+	ReplicaSpread time.Duration
+	// Regress is the chance, from 0 to 1, that a request misses the changes that are still within their
+	// ReplicaSpread, even on a replica that has shown them before.
+	Regress float64
+
+	// Latency is how long each request takes to arrive.
+	Latency time.Duration
+	// PageSize is the most rows in one page of a list. The default is 1,000.
+	PageSize int
+	// TokenLifetime defaults to an hour.
+	TokenLifetime time.Duration
+	// OpaqueTokens issues tokens that are not JWTs.
+	OpaqueTokens bool
+	// Throttle limits Resource Manager requests; see [DocumentedThrottle].
+	Throttle Throttle
+	// NoLog turns off [Azure.Requests], for long runs.
+	NoLog bool
+}
+
+// Lags are the delays of changes made through requests. The methods that arrange state take their own.
+type Lags struct {
+	Assignment     time.Duration // until a role assignment, or its deletion, is enforced
+	Listing        time.Duration // until a role assignment, or its deletion, can be read
+	Definition     time.Duration // until a new role definition exists, or a changed one is enforced
+	Group          time.Duration // until a new or moved management group inherits roles
+	GroupOperation time.Duration // until the operation that creates or deletes a management group ends
+	NameCheck      time.Duration // until checkNameAvailability knows a new management group
+	Subscription   time.Duration // until a new or moved subscription inherits roles
+	Resource       time.Duration // until a new resource stops answering 404
+	Principal      time.Duration // until a new directory group has replicated
+	AccessPolicy   time.Duration // until a vault enforces its changed access policies
+	VaultDNS       time.Duration // until a new vault's name resolves
+	WhatIf         time.Duration // until a what-if ends
+}
+
+// Quirks choose among behaviours that Azure has shown only at times, or that are not known.
+type Quirks struct {
+	// LocationOnly leaves Azure-AsyncOperation out of a management group's operations.
+	LocationOnly bool
+	// PollNeedsReader answers the last poll of a group's creation with 400 until the caller can read the group.
+	PollNeedsReader bool
+	// GroupCreationFails accepts a new management group and then ends its operation as Failed.
+	GroupCreationFails bool
+	// CreatorOwnsGroup assigns Owner to a management group's creator, with the group's lag.
+	CreatorOwnsGroup bool
+	// ProtectHierarchy demands a role for creating a group under the root, which otherwise anybody may do.
+	ProtectHierarchy bool
+	// MissingGroupNotFound answers 404, not 403, at a management group that does not exist.
+	MissingGroupNotFound bool
+	// NameCheckForbidden refuses checkNameAvailability.
+	NameCheckForbidden bool
+	// AssignmentsEarly lets a new group's or subscription's assignments and role definitions be read this long
+	// before anything else in it.
+	AssignmentsEarly time.Duration
+	// NewSubscriptionNotFound answers 404 SubscriptionNotFound, not 403, while a new subscription lags.
+	NewSubscriptionNotFound bool
+
+	// PermissionsAhead makes the permissions API show roles that are not yet enforced.
+	PermissionsAhead bool
+	// PermissionsUnsupportedAtGroup makes the permissions API answer 404 at management-group scope.
+	PermissionsUnsupportedAtGroup bool
+	// PermissionsNeedRole makes the permissions API answer 403, not an empty list, to a caller with no role.
+	PermissionsNeedRole bool
+	// AssignedToSkipsEveryone leaves deny assignments for [Everyone] out of a list filtered by assignedTo().
+	AssignedToSkipsEveryone bool
+	// PrincipalTypeIgnored answers PrincipalNotFound for a lagging principal even when the assignment states its type.
+	PrincipalTypeIgnored bool
+
+	// VaultValidatesFirst makes a vault reject a malformed body before it checks the caller's access.
+	VaultValidatesFirst bool
+	// DirectoryForbidden refuses reads of directory objects, as Graph does without a permission such as
+	// Directory.Read.All.
+	DirectoryForbidden bool
+}

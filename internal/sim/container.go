@@ -1,0 +1,89 @@
+package sim
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
+// A container is a management group or a subscription: a scope whose parent cannot be read from its ID.
+type container struct {
+	id, key, displayName string
+	parent               history[*container] // nil in a view that does not know the container yet
+	nameTaken            moment
+	updated              time.Time
+	updatedBy            string
+}
+
+func (c *container) name() string { return lastSegment(c.id) }
+
+func (c *container) isRoot() bool { return c.name() == TenantID }
+
+// Group describes a management group.
+type Group struct {
+	Name   string
+	Parent string        // a name or an ID; the root if empty
+	Lag    time.Duration // until it inherits roles
+}
+
+// AddGroup adds a management group and returns its ID.
+func (a *Azure) AddGroup(g Group) string {
+	if !validGroupName.MatchString(g.Name) {
+		panic("sim: invalid management group name " + g.Name)
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.addContainer(GroupScope(g.Name), a.mustGroup(g.Parent), g.Lag).id
+}
+
+// Subscription describes a subscription.
+type Subscription struct {
+	ID     string        // a GUID; generated if empty
+	Parent string        // a management group's name or ID; the root if empty
+	Lag    time.Duration // until it inherits roles
+}
+
+// AddSubscription adds a subscription, or moves the one with that GUID, and returns its scope.
+func (a *Azure) AddSubscription(s Subscription) string {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if s.ID == "" {
+		s.ID = a.newGUID()
+	}
+	return a.addContainer("/subscriptions/"+s.ID, a.mustGroup(s.Parent), s.Lag).id
+}
+
+// addContainer moves a container that exists already.
+func (a *Azure) addContainer(id string, parent *container, lag time.Duration) *container {
+	key := keyOf(id)
+	c := a.containers[key]
+	if c == nil {
+		c = &container{id: id, key: key, displayName: lastSegment(id)}
+		a.containers[key] = c
+	}
+	c.updated = time.Now()
+	c.parent.set(a.after(lag), parent)
+	return c
+}
+
+// group finds a management group by name or ID. The empty name is the root's.
+func (a *Azure) group(name string) *container {
+	return a.containers[keyOf(GroupScope(cmp.Or(lastSegment(name), TenantID)))]
+}
+
+func (a *Azure) mustGroup(name string) *container {
+	g := a.group(name)
+	if g == nil {
+		panic("sim: no management group " + name)
+	}
+	return g
+}
+
+// containersWhere returns the matching containers in a stable order.
+func (a *Azure) containersWhere(match func(*container) bool) []*container {
+	all := slices.DeleteFunc(slices.Collect(maps.Values(a.containers)), func(c *container) bool { return !match(c) })
+	slices.SortFunc(all, func(x, y *container) int { return strings.Compare(x.key, y.key) })
+	return all
+}

@@ -1,0 +1,92 @@
+package sim
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Everyone stands for all principals in a deny assignment.
+const Everyone = "00000000-0000-0000-0000-000000000000"
+
+// Deny describes a deny assignment.
+type Deny struct {
+	Name          string
+	Scope         string
+	Permissions   Permissions
+	Principals    []string // object IDs in lower case; Everyone if empty
+	Exclude       []string
+	ThisScopeOnly bool // doNotApplyToChildScopes
+}
+
+type deny struct {
+	Deny
+	guid    string
+	created time.Time
+}
+
+// AddDeny adds a deny assignment, which beats any role.
+func (a *Azure) AddDeny(d Deny) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	d.Name = cmp.Or(d.Name, "Simulated deny assignment")
+	if len(d.Principals) == 0 {
+		d.Principals = []string{Everyone}
+	}
+	a.denies = append(a.denies, deny{Deny: d, guid: a.newGUID(), created: time.Now()})
+}
+
+func (a *Azure) denyFor(q question, lineage []string) *deny {
+	isCaller := func(id string) bool { return id == Everyone || slices.Contains(q.token.identities, id) }
+	for i := range a.denies {
+		d := &a.denies[i]
+		depth := slices.Index(lineage, keyOf(d.Scope))
+		if (depth == 0 || depth > 0 && !d.ThisScopeOnly) && q.coveredBy(d.Permissions) &&
+			slices.ContainsFunc(d.Principals, isCaller) && !slices.ContainsFunc(d.Exclude, isCaller) {
+			return d
+		}
+	}
+	return nil
+}
+
+func (a *Azure) listDenies(c *call, t target) reply {
+	if c.method != http.MethodGet || t.name != "" {
+		return notSimulated(c)
+	}
+	f, r := a.parseGrantFilter(c, t.parent)
+	if r.refused() {
+		return r
+	}
+	wanted := func(id string) bool {
+		return f.wantsPrincipal(id) || id == Everyone && f.assignedTo && !a.cfg.Quirks.AssignedToSkipsEveryone
+	}
+	return page(a, c, a.denies, func(d deny) (object, bool) {
+		return object{
+			"id":   under(d.Scope, authPrefix+"denyAssignments/"+d.guid),
+			"type": "Microsoft.Authorization/denyAssignments", "name": d.guid,
+			"properties": object{
+				"denyAssignmentName": d.Name, "scope": d.Scope, "permissions": []Permissions{d.Permissions.withoutNulls()},
+				"principals": a.denyPrincipals(d.Principals), "excludePrincipals": a.denyPrincipals(d.Exclude),
+				"doNotApplyToChildScopes": d.ThisScopeOnly, "isSystemProtected": true,
+				"createdOn": timestamp(d.created), "updatedOn": timestamp(d.created),
+			},
+		}, f.wantsScope(keyOf(d.Scope)) && slices.ContainsFunc(d.Principals, wanted)
+	})
+}
+
+// denyPrincipals drops the hyphens from object IDs, as Azure was recorded to do in this one place.
+func (a *Azure) denyPrincipals(ids []string) []object {
+	rows := []object{}
+	for _, id := range ids {
+		row := object{"id": strings.ReplaceAll(id, "-", ""), "type": ServicePrincipal}
+		if id == Everyone {
+			row = object{"id": id, "type": "SystemDefined"}
+		} else if p := a.principals[id]; p != nil {
+			row["type"] = p.Type
+		}
+		rows = append(rows, row)
+	}
+	return rows
+}

@@ -1,0 +1,249 @@
+package sim
+
+import (
+	"cmp"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+)
+
+const (
+	groupType            = "Microsoft.Management/managementGroups"
+	groupOperationPrefix = "/providers/Microsoft.Management/operationResults/"
+	groupPollInterval    = 10 * time.Second
+	maxGroupDepth        = 6
+)
+
+var validGroupName = regexp.MustCompile(`^[A-Za-z0-9_().-]{1,90}$`)
+
+// An operation creates or deletes a management group.
+type operation struct {
+	verb, name string
+	ends       time.Time
+	failed     bool
+}
+
+type groupRequest struct {
+	Properties struct {
+		DisplayName string
+		Details     struct{ Parent struct{ ID string } }
+	}
+}
+
+func (a *Azure) serveGroups(c *call, t target) reply {
+	if t.name == "" {
+		return a.listGroups(c, t)
+	}
+	g := a.group(t.name)
+	if g == nil && c.method == http.MethodPut {
+		return a.createGroup(c, t)
+	}
+	if r := a.admit(c, t); r.refused() {
+		return r
+	}
+	switch {
+	case g == nil: // the ID lies under another scope
+	case c.method == http.MethodGet:
+		return okReply(a.groupJSON(g, c.query.Get("$expand")))
+	case c.method == http.MethodPut:
+		return a.updateGroup(c, g)
+	case c.method == http.MethodDelete:
+		return a.deleteGroup(c, g)
+	}
+	return notSimulated(c)
+}
+
+func (a *Azure) listGroups(c *call, t target) reply {
+	visible := a.containersWhere(func(g *container) bool { return groupOf(g.id) != "" && a.may(c, t.action, g.id) })
+	if len(visible) == 0 {
+		return authorizationFailed(c.token.owner, lacksRole, t.action, "/providers/Microsoft.Management")
+	}
+	return page(a, c, visible, func(g *container) (object, bool) {
+		return object{
+			"id": g.id, "type": groupType, "name": g.name(),
+			"properties": object{"tenantId": TenantID, "displayName": g.displayName},
+		}, true
+	})
+}
+
+func (a *Azure) createGroup(c *call, t target) reply {
+	var body groupRequest
+	if !c.decode(&body) || !validGroupName.MatchString(t.name) {
+		return invalidContent()
+	}
+	quirks, lags := a.cfg.Quirks, a.cfg.Lags
+	parent, r := a.newParent(c, body.Properties.Details.Parent.ID)
+	if r.refused() {
+		return r
+	}
+	if parent.isRoot() && quirks.ProtectHierarchy && !a.may(c, t.action, parent.id) {
+		return authorizationFailed(c.token.owner, lacksRole, t.action, t.id)
+	}
+	// The lineage also holds the root and "/".
+	if len(a.lineage(eventually, parent.id))-2 >= maxGroupDepth {
+		return errorReply(http.StatusBadRequest, "BadRequest", "The hierarchy cannot be more than %d levels deep.", maxGroupDepth)
+	}
+	if !quirks.GroupCreationFails {
+		lag := max(lags.Group, lags.GroupOperation)
+		g := a.addContainer(GroupScope(t.name), parent, lag)
+		g.displayName, g.updatedBy = cmp.Or(body.Properties.DisplayName, t.name), c.token.owner.ID
+		g.nameTaken = a.after(lags.NameCheck)
+		if quirks.CreatorOwnsGroup {
+			a.assign(a.newGUID(), Grant{Principal: c.token.owner.ID, Role: Owner, Scope: g.id, Lag: lag, ListLag: lags.Listing})
+		}
+	}
+	return a.startOperation(c, operation{verb: "create", name: t.name, failed: quirks.GroupCreationFails})
+}
+
+// newParent finds the group that something is to be put under. A lagging parent, a missing one and one that the
+// caller may not write all get the same answer.
+func (a *Azure) newParent(c *call, id string) (*container, reply) {
+	parent := a.group(id)
+	if parent != nil && (parent.isRoot() || a.may(c, groupType+"/write", parent.id)) {
+		return parent, reply{}
+	}
+	return nil, detailedError(http.StatusBadRequest, "BadRequest", object{
+		"code":    "BadRequest",
+		"message": "Permission to " + groupType + " on resources of type 'Write' is required on the management group or its ancestors.",
+		"details": "Management Group ID: '" + id + "'",
+	})
+}
+
+func (a *Azure) updateGroup(c *call, g *container) reply {
+	var body groupRequest
+	if !c.decode(&body) {
+		return invalidContent()
+	}
+	if id := body.Properties.Details.Parent.ID; id != "" && a.group(id) != g.parent.in(eventually) {
+		parent, r := a.newParent(c, id)
+		if r.refused() {
+			return r
+		}
+		if slices.Contains(a.lineage(eventually, parent.id), g.key) {
+			return errorReply(http.StatusBadRequest, "BadRequest", "A management group cannot be moved under itself.")
+		}
+		g.parent.set(a.after(a.cfg.Lags.Group), parent)
+	}
+	g.displayName = cmp.Or(body.Properties.DisplayName, g.displayName)
+	g.updated, g.updatedBy, c.changed = c.now, c.token.owner.ID, true
+	return okReply(a.groupJSON(g, ""))
+}
+
+func (a *Azure) deleteGroup(c *call, g *container) reply {
+	if g.isRoot() || len(a.children(g)) > 0 {
+		return errorReply(http.StatusBadRequest, "BadRequest", "The root, or a management group with children, cannot be deleted.")
+	}
+	delete(a.containers, g.key)
+	a.deleteWithin(g.key)
+	return a.startOperation(c, operation{verb: "delete", name: g.name()})
+}
+
+func (a *Azure) children(g *container) []*container {
+	return a.containersWhere(func(c *container) bool { return c.parent.in(eventually) == g })
+}
+
+func (a *Azure) startOperation(c *call, op operation) reply {
+	op.ends, c.changed = c.now.Add(a.cfg.Lags.GroupOperation), true
+	a.operations[strings.ToLower(op.verb+"/"+op.name)] = op
+	return a.stillRunning(c, op, jsonReply(http.StatusAccepted, op.wire(false, "NotStarted")))
+}
+
+func (a *Azure) stillRunning(c *call, op operation, r reply) reply {
+	if !a.cfg.Quirks.LocationOnly {
+		r = r.with("Azure-AsyncOperation", a.pollURL(c, op.statusPath()))
+	}
+	return r.with("Location", a.pollURL(c, groupOperationPrefix+op.verb+"/managementGroups/"+op.name)).
+		pollAfter(c, groupPollInterval, op.ends)
+}
+
+func (op operation) statusPath() string {
+	return groupOperationPrefix + op.verb + "/asyncOperation/status/managementGroups/" + op.name
+}
+
+// wire describes the operation itself at the Azure-AsyncOperation URL, and the group elsewhere.
+func (op operation) wire(async bool, status string) object {
+	if async {
+		return object{"id": op.statusPath(), "name": op.name, "status": status}
+	}
+	return object{"id": GroupScope(op.name), "type": groupType, "name": op.name, "status": status}
+}
+
+// pollGroup serves both polling URLs. They lie outside the group, so the gateway checks no role.
+func (a *Azure) pollGroup(c *call) reply {
+	op, found := a.operations[strings.ToLower(c.segments[3]+"/"+lastSegment(c.path))]
+	async := strings.EqualFold(c.path, op.statusPath())
+	running, failure := http.StatusAccepted, http.StatusBadRequest
+	if async {
+		running, failure = http.StatusOK, http.StatusOK
+	}
+	switch {
+	case !found:
+		return errorReply(http.StatusNotFound, "NotFound", "The operation was not found.")
+	case c.now.Before(op.ends):
+		return a.stillRunning(c, op, jsonReply(running, op.wire(async, "Running")))
+	case op.failed:
+		body := op.wire(async, "Failed")
+		body["error"] = object{"code": "OperationFailed", "message": "The management group could not be created."}
+		return jsonReply(failure, body)
+	}
+	body := op.wire(async, "Succeeded")
+	if g := a.group(op.name); g != nil && op.verb == "create" {
+		if a.cfg.Quirks.PollNeedsReader && !a.may(c, groupType+"/read", g.id) {
+			return detailedError(http.StatusBadRequest, "BadRequest", object{
+				"code": "BadRequest", "details": nil,
+				"message": "Reader level access is required on the management group or group ancestors.",
+			})
+		}
+		body["properties"] = g.properties(!async)
+	}
+	return okReply(body)
+}
+
+func (a *Azure) checkGroupName(c *call, t target) reply {
+	var body struct{ Name string }
+	switch {
+	case t.verb != "checknameavailability":
+		return notSimulated(c)
+	case a.cfg.Quirks.NameCheckForbidden:
+		return authorizationFailed(c.token.owner, lacksRole, t.action, t.id)
+	case !c.decode(&body):
+		return invalidContent()
+	case !validGroupName.MatchString(body.Name):
+		return okReply(object{"nameAvailable": false, "reason": "Invalid", "message": "The name is not valid."})
+	}
+	if g := a.group(body.Name); g != nil && c.sees(g.nameTaken) {
+		return okReply(object{"nameAvailable": false, "reason": "AlreadyExists", "message": "The group with the specified name already exists"})
+	}
+	return okReply(object{"nameAvailable": true})
+}
+
+func (c *container) summary() object {
+	return object{"id": c.id, "name": c.name(), "displayName": c.displayName}
+}
+
+func (c *container) properties(withParent bool) object {
+	details := object{"version": len(c.parent), "updatedTime": timestamp(c.updated), "updatedBy": orNull(c.updatedBy)}
+	if withParent && !c.isRoot() {
+		details["parent"] = c.parent.in(eventually).summary()
+	}
+	return object{"tenantId": TenantID, "displayName": c.displayName, "details": details}
+}
+
+func (a *Azure) groupJSON(g *container, expand string) object {
+	properties := g.properties(true)
+	if strings.EqualFold(expand, "children") {
+		var children []object
+		for _, child := range a.children(g) {
+			row := child.summary()
+			row["type"] = groupType
+			if groupOf(child.id) == "" {
+				row["type"] = "/subscriptions"
+			}
+			children = append(children, row)
+		}
+		properties["children"] = children
+	}
+	return object{"id": g.id, "type": groupType, "name": g.name(), "properties": properties}
+}

@@ -1,0 +1,57 @@
+package sim
+
+import (
+	"net"
+	"strings"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/cloud"
+)
+
+// hosts are one cloud's names. Vaults and storage accounts are subdomains of vault and blob.
+type hosts struct{ login, arm, armAudience, graph, vault, blob string }
+
+func hostsOf(c cloud.Configuration) hosts {
+	switch c.ActiveDirectoryAuthorityHost {
+	case "", cloud.AzurePublic.ActiveDirectoryAuthorityHost:
+		return hosts{"login.microsoftonline.com", "management.azure.com", "management.core.windows.net",
+			"graph.microsoft.com", "vault.azure.net", "blob.core.windows.net"}
+	case cloud.AzureGovernment.ActiveDirectoryAuthorityHost:
+		return hosts{"login.microsoftonline.us", "management.usgovcloudapi.net", "management.core.usgovcloudapi.net",
+			"graph.microsoft.us", "vault.usgovcloudapi.net", "blob.core.usgovcloudapi.net"}
+	case cloud.AzureChina.ActiveDirectoryAuthorityHost:
+		return hosts{"login.chinacloudapi.cn", "management.chinacloudapi.cn", "management.core.chinacloudapi.cn",
+			"microsoftgraph.chinacloudapi.cn", "vault.azure.cn", "blob.core.chinacloudapi.cn"}
+	}
+	panic("sim: unknown cloud " + c.ActiveDirectoryAuthorityHost)
+}
+
+// ARMURL returns the Resource Manager endpoint, without a trailing slash.
+func (a *Azure) ARMURL() string { return "https://" + a.hosts.arm }
+
+// GraphURL returns the Microsoft Graph endpoint, without a version or a trailing slash.
+func (a *Azure) GraphURL() string { return "https://" + a.hosts.graph }
+
+// A service answers a call. It runs with the lock held.
+type service func(*call) reply
+
+// resolve finds the service behind a host name, or fails as a resolver would.
+func (a *Azure) resolve(host string) (service, error) {
+	host = strings.ToLower(host)
+	switch host {
+	case a.hosts.arm:
+		return a.serveARM, nil
+	case a.hosts.graph:
+		return a.serveGraph, nil
+	case a.hosts.login:
+		return a.serveLogin, nil
+	}
+	name, domain, _ := strings.Cut(host, ".")
+	if v := a.vaults[name]; v != nil && domain == a.hosts.vault && !time.Now().Before(v.resolves) {
+		return func(c *call) reply { return a.serveVault(c, v) }, nil
+	}
+	if s := a.accounts[name]; s != nil && domain == a.hosts.blob {
+		return func(c *call) reply { return a.serveBlob(c, s) }, nil
+	}
+	return nil, &net.OpError{Op: "dial", Net: "tcp", Err: &net.DNSError{Err: "no such host", Name: host, IsNotFound: true}}
+}

@@ -1,0 +1,80 @@
+package sim
+
+import (
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+)
+
+// serveLogin is Entra's token endpoint for client credentials, with the discovery that MSAL asks for first.
+func (a *Azure) serveLogin(c *call) reply {
+	tenant, route, _ := strings.Cut(c.path[1:], "/")
+	authority := "https://" + a.hosts.login + "/" + tenant
+	const configuration = "v2.0/.well-known/openid-configuration"
+	switch {
+	case route == "discovery/instance":
+		asked := strings.TrimSuffix(c.query.Get("authorization_endpoint"), "oauth2/v2.0/authorize")
+		return okReply(object{
+			"tenant_discovery_endpoint": asked + configuration,
+			"metadata": []object{{
+				"preferred_network": a.hosts.login, "preferred_cache": a.hosts.login, "aliases": []string{a.hosts.login},
+			}},
+		})
+	case !strings.EqualFold(tenant, TenantID):
+		return loginError(c, http.StatusBadRequest, "invalid_request", 90002, "Tenant '%s' not found.", tenant)
+	case route == configuration:
+		return okReply(object{
+			"issuer":                 authority + "/v2.0",
+			"authorization_endpoint": authority + "/oauth2/v2.0/authorize",
+			"token_endpoint":         authority + "/oauth2/v2.0/token",
+		})
+	case route == "oauth2/v2.0/token" && c.method == http.MethodPost:
+		return a.signIn(c)
+	}
+	return reply{status: http.StatusNotFound}
+}
+
+func (a *Azure) signIn(c *call) reply {
+	form, err := url.ParseQuery(string(c.body))
+	if err != nil || form.Get("grant_type") != "client_credentials" {
+		return loginError(c, http.StatusBadRequest, "unsupported_grant_type", 70003, "The grant type is not supported.")
+	}
+	appID := form.Get("client_id")
+	p := a.apps[strings.ToLower(appID)]
+	if p == nil || p.deleted || !c.sees(p.known) {
+		return loginError(c, http.StatusBadRequest, "unauthorized_client", 700016,
+			"Application with identifier '%s' was not found in the directory '%s'.", appID, TenantID)
+	}
+	if assertion := form.Get("client_assertion"); assertion != "" {
+		if assertion != p.Assertion || !c.sees(p.canSignIn) {
+			return loginError(c, http.StatusBadRequest, "invalid_request", 70021,
+				"No matching federated identity record found for presented assertion.")
+		}
+	} else if p.Secret == "" || form.Get("client_secret") != p.Secret || !c.sees(p.canSignIn) {
+		return loginError(c, http.StatusUnauthorized, "invalid_client", 7000215, "Invalid client secret provided.")
+	}
+	// MSAL adds the OpenID scopes to the one that was asked for.
+	for scope := range strings.FieldsSeq(form.Get("scope")) {
+		if strings.HasSuffix(scope, "/.default") {
+			return okReply(object{
+				"token_type":   "Bearer",
+				"expires_in":   wholeSeconds(a.cfg.TokenLifetime),
+				"access_token": a.issue(p, TenantID, scope).text,
+			})
+		}
+	}
+	return loginError(c, http.StatusBadRequest, "invalid_scope", 1002012, "The scope must end in /.default.")
+}
+
+func loginError(c *call, status int, kind string, number int, format string, args ...any) reply {
+	code, at := fmt.Sprint("AADSTS", number), c.now.UTC().Format("2006-01-02 15:04:05Z")
+	r := jsonReply(status, object{
+		"error":             kind,
+		"error_description": code + ": " + fmt.Sprintf(format, args...) + "\r\nTimestamp: " + at,
+		"error_codes":       []int{number},
+		"timestamp":         at,
+	})
+	r.code = code
+	return r
+}

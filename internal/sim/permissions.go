@@ -1,0 +1,36 @@
+package sim
+
+import "net/http"
+
+// listPermissions is the permissions API. It shows neither conditions nor deny assignments.
+func (a *Azure) listPermissions(c *call, t target) reply {
+	if c.method != http.MethodGet {
+		return notSimulated(c)
+	}
+	quirks, group := a.cfg.Quirks, groupOf(t.parent)
+	if group != "" && quirks.PermissionsUnsupportedAtGroup {
+		return gatewayError(http.StatusNotFound, "InvalidResourceType",
+			"The resource type 'permissions' could not be found in the namespace 'Microsoft.Authorization'.")
+	}
+	if r := a.checkContainer(c.view, t.parent); r.refused() {
+		return r
+	}
+	// A missing resource group was recorded to give 200, and a resource inside one 404.
+	if t.parent != resourceGroupOf(t.parent) {
+		if r := a.checkExists(t.parent); r.refused() {
+			return r
+		}
+	}
+	v := c.view
+	if quirks.PermissionsAhead {
+		v = eventually
+	}
+	var blocks []Permissions
+	for g := range a.enforced(v, c.token, a.lineage(v, t.parent)) {
+		blocks = append(blocks, g.role.permissions.in(v)...)
+	}
+	if len(blocks) == 0 && (quirks.PermissionsNeedRole || group != "" && a.group(group) == nil) {
+		return authorizationFailed(c.token.owner, lacksRole, t.action, t.parent)
+	}
+	return page(a, c, blocks, func(p Permissions) (Permissions, bool) { return p.withoutNulls(), true })
+}

@@ -1,0 +1,112 @@
+package sim
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"time"
+)
+
+// object is JSON that is only written. What is read has a struct.
+type object = map[string]any
+
+// A reply is a service's answer. Checks return the zero reply when they have no objection.
+type reply struct {
+	status int
+	header http.Header
+	body   []byte
+	code   string // the most specific error code, for the log
+}
+
+func (r reply) refused() bool { return r.status != 0 }
+
+func jsonReply(status int, v any) reply {
+	body, err := json.Marshal(v)
+	if err != nil {
+		panic(err)
+	}
+	return reply{status: status, body: body}
+}
+
+func okReply(v any) reply { return jsonReply(http.StatusOK, v) }
+
+// errorReply has the shape that Resource Manager and Key Vault share.
+func errorReply(status int, code, format string, args ...any) reply {
+	return detailedError(status, code, object{"code": code, "message": fmt.Sprintf(format, args...)})
+}
+
+func detailedError(status int, loggedCode string, detail object) reply {
+	r := jsonReply(status, object{"error": detail})
+	r.code = loggedCode
+	return r
+}
+
+func (r reply) with(name, value string) reply {
+	if r.header == nil {
+		r.header = http.Header{}
+	}
+	r.header.Set(name, value)
+	return r
+}
+
+// retryAfter rounds up to whole seconds, and says nothing when there is nothing to wait for.
+func (r reply) retryAfter(d time.Duration) reply {
+	if d <= 0 {
+		return r
+	}
+	return r.with("Retry-After", strconv.Itoa(wholeSeconds(d)))
+}
+
+func wholeSeconds(d time.Duration) int { return int((d + time.Second - 1) / time.Second) }
+
+func (r reply) response(req *http.Request) *http.Response {
+	r = r.with("Date", time.Now().UTC().Format(http.TimeFormat)).with("Content-Length", strconv.Itoa(len(r.body)))
+	if len(r.body) > 0 && r.header.Get("Content-Type") == "" {
+		r.header.Set("Content-Type", "application/json; charset=utf-8")
+	}
+	body := &replyBody{Reader: bytes.NewReader(r.body), code: r.code}
+	if req.Method == http.MethodHead {
+		body.Reader = http.NoBody
+	}
+	return &http.Response{
+		Status:        strconv.Itoa(r.status) + " " + http.StatusText(r.status),
+		StatusCode:    r.status,
+		Proto:         "HTTP/1.1",
+		ProtoMajor:    1,
+		ProtoMinor:    1,
+		Header:        r.header,
+		Body:          body,
+		ContentLength: int64(len(r.body)),
+		Request:       req,
+	}
+}
+
+// replyBody carries the error code past a hook, so that the log need not parse bodies.
+type replyBody struct {
+	io.Reader
+	code string
+}
+
+func (*replyBody) Close() error { return nil }
+
+// timestamp formats a time as Resource Manager does.
+func timestamp(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.0000000Z") }
+
+// orNull turns an empty string into JSON's null.
+func orNull(s string) *string {
+	if s == "" {
+		return nil
+	}
+	return &s
+}
+
+// orEmpty keeps a nil slice from becoming JSON's null.
+func orEmpty[T any](s []T) []T {
+	if s == nil {
+		return []T{}
+	}
+	return s
+}

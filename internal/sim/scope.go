@@ -1,0 +1,146 @@
+package sim
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+)
+
+const (
+	groupPrefix = "/providers/Microsoft.Management/managementGroups/"
+	authPrefix  = "/providers/Microsoft.Authorization/"
+)
+
+// GroupScope returns the resource ID of a management group.
+func GroupScope(name string) string { return groupPrefix + name }
+
+func split(path string) []string {
+	return strings.FieldsFunc(path, func(r rune) bool { return r == '/' })
+}
+
+func join(segments []string) string { return "/" + strings.Join(segments, "/") }
+
+// keyOf is the form in which IDs are compared.
+func keyOf(id string) string { return "/" + strings.ToLower(strings.Trim(id, "/")) }
+
+func lastSegment(id string) string { return id[strings.LastIndexByte(id, '/')+1:] }
+
+// under returns the ID of something below a scope, which may be "/".
+func under(scope, rest string) string { return strings.TrimSuffix(scope, "/") + rest }
+
+// firstSegments returns the start of an ID, or "" if it has fewer than n segments.
+func firstSegments(id string, n int) string {
+	for i := range len(id) + 1 {
+		if i > 0 && (i == len(id) || id[i] == '/') {
+			if n--; n == 0 {
+				return id[:i]
+			}
+		}
+	}
+	return ""
+}
+
+func hasPrefixFold(s, prefix string) bool {
+	return len(s) >= len(prefix) && strings.EqualFold(s[:len(prefix)], prefix)
+}
+
+// groupOf returns the ID of the management group that an ID starts with, or "".
+func groupOf(id string) string {
+	if !hasPrefixFold(id, groupPrefix) {
+		return ""
+	}
+	return firstSegments(id, 4)
+}
+
+// subscriptionOf returns the ID of the subscription that an ID starts with, or "".
+func subscriptionOf(id string) string {
+	if !hasPrefixFold(id, "/subscriptions/") {
+		return ""
+	}
+	return firstSegments(id, 2)
+}
+
+// resourceGroupOf returns the ID of the resource group that an ID starts with, or "".
+func resourceGroupOf(id string) string {
+	subscription := subscriptionOf(id)
+	if subscription == "" || !hasPrefixFold(id[len(subscription):], "/resourceGroups/") {
+		return ""
+	}
+	return firstSegments(id, 4)
+}
+
+// A target is what a Resource Manager request is about.
+type target struct {
+	id     string // the path, without the verb of a POST
+	parent string // the scope that it lies in or extends
+	kind   string // "Microsoft.Authorization/roleAssignments"
+	name   string // empty for a list
+	verb   string // of a POST, in lower case
+	action string // what the caller must be allowed
+}
+
+// parseTarget relies on an ID being pairs of segments, so that an odd one at the end is a list or a verb.
+func parseTarget(method string, segments []string) target {
+	var t target
+	operation := "read"
+	switch method {
+	case http.MethodPut, http.MethodPatch:
+		operation = "write"
+	case http.MethodDelete:
+		operation = "delete"
+	case http.MethodPost:
+		operation = "action"
+		if last := len(segments) - 1; last%2 == 0 {
+			t.verb, operation = strings.ToLower(segments[last]), segments[last]+"/action"
+			segments = segments[:last]
+		}
+	}
+	t.id, t.kind = join(segments), "Microsoft.Resources"
+	parent, inProvider := 0, false
+	for i := 0; i < len(segments); i += 2 {
+		t.name = ""
+		if i+1 < len(segments) {
+			t.name = segments[i+1]
+		}
+		if strings.EqualFold(segments[i], "providers") && t.name != "" {
+			parent, inProvider, t.kind, t.name = i, true, t.name, ""
+			continue
+		}
+		if !inProvider {
+			parent = i
+		}
+		t.kind += "/" + segments[i]
+	}
+	t.parent, t.action = join(segments[:parent]), t.kind+"/"+operation
+	return t
+}
+
+// scope returns where the action is checked.
+func (t target) scope() string {
+	if t.name == "" && strings.Count(t.kind, "/") == 1 && t.parent != "/" {
+		return t.parent
+	}
+	return t.id
+}
+
+// lineage returns the keys of a scope and of all that v knows it to inherit from, nearest first.
+func (a *Azure) lineage(v view, scope string) []string {
+	key := keyOf(scope)
+	top := subscriptionOf(key) + groupOf(key)
+	keys := make([]string, 0, 16)
+	for len(key) > max(len(top), 1) {
+		keys = append(keys, key)
+		key = key[:strings.LastIndexByte(key, '/')]
+	}
+	if top == "" {
+		return append(keys, "/")
+	}
+	// Two lagging moves can show one replica a cycle.
+	for c := a.containers[top]; c != nil && !slices.Contains(keys, c.key); c = c.parent.in(v) {
+		keys = append(keys, c.key)
+		if c.isRoot() {
+			keys = append(keys, "/")
+		}
+	}
+	return keys
+}

@@ -1,0 +1,114 @@
+// Package sim is a simulated Azure that the unmodified official clients talk to, in memory or over TLS on loopback.
+//
+// It accepts a change at once and honours it later, as Azure does. Its state is a function of [time.Now], and in
+// memory it starts no goroutines, so it runs under testing/synctest. It decides access with its own code and imports
+// nothing from the library, so that the two can be held against each other. It is modelled on documentation and on
+// other projects' recordings; where those are silent, [Quirks] has a switch.
+//
+// The methods that arrange state, such as [Azure.Grant], need no permission, take effect at once unless given a lag,
+// and panic on a mistake. All methods may be called concurrently.
+package sim
+
+import (
+	"cmp"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// What every new Azure holds. The caller is a service principal with no roles.
+const (
+	TenantID       = "7e4a4700-0000-4000-8000-000000000001" // also the root management group's name
+	SubscriptionID = "5ab5c419-0000-4000-8000-000000000002"
+	CallerID       = "ca11e400-0000-4000-8000-000000000003"
+	CallerAppID    = "a9900000-0000-4000-8000-000000000004"
+	CallerSecret   = "simulated-client-secret"
+
+	RootScope          = groupPrefix + TenantID
+	SubscriptionScope  = "/subscriptions/" + SubscriptionID
+	ResourceGroupName  = "rg"
+	ResourceGroupScope = SubscriptionScope + "/resourceGroups/" + ResourceGroupName
+)
+
+const location = "westeurope"
+
+// Azure is one simulated tenant.
+type Azure struct {
+	hosts      hosts
+	hook       atomic.Pointer[Hook]
+	openBodies atomic.Int64
+
+	mu   sync.Mutex
+	cfg  Config // only Lags changes
+	rand *rand.Rand
+	log  []Request
+
+	// IDs and names are lower-cased wherever they are keys.
+	principals   map[string]*principal
+	apps         map[string]*principal
+	tokens       map[string]*token
+	containers   map[string]*container
+	operations   map[string]operation
+	aliases      map[string]*container
+	resources    map[string]*resource
+	roles        map[string]*role // custom ones
+	assignments  []*assignment    // oldest first, deleted ones included
+	assignmentAt map[string]*assignment
+	held         map[holding][]*assignment
+	denies       []deny
+	eligible     []eligibility
+	restrictions map[string]Restriction
+	buckets      map[bucketKey]*bucket
+	whatIfs      map[string]whatIf
+	vaults       map[string]*vault
+	accounts     map[string]*account
+	pim          pimState
+}
+
+// New returns a tenant with a root group, one subscription, one resource group and the caller.
+func New(cfg Config) *Azure {
+	cfg.Replicas = max(cfg.Replicas, 1)
+	cfg.PageSize = cmp.Or(cfg.PageSize, 1000)
+	cfg.TokenLifetime = cmp.Or(cfg.TokenLifetime, time.Hour)
+	a := &Azure{
+		hosts:        hostsOf(cfg.Cloud),
+		cfg:          cfg,
+		rand:         rand.New(rand.NewPCG(cfg.Seed, 0)),
+		principals:   map[string]*principal{},
+		apps:         map[string]*principal{},
+		tokens:       map[string]*token{},
+		containers:   map[string]*container{},
+		operations:   map[string]operation{},
+		aliases:      map[string]*container{},
+		resources:    map[string]*resource{},
+		roles:        map[string]*role{},
+		assignmentAt: map[string]*assignment{},
+		held:         map[holding][]*assignment{},
+		restrictions: map[string]Restriction{},
+		buckets:      map[bucketKey]*bucket{},
+		whatIfs:      map[string]whatIf{},
+		vaults:       map[string]*vault{},
+		accounts:     map[string]*account{},
+	}
+	root := a.addContainer(RootScope, nil, 0)
+	root.displayName = "Tenant Root Group"
+	a.addContainer(SubscriptionScope, root, 0)
+	a.AddResourceGroup(SubscriptionID, ResourceGroupName)
+	a.AddPrincipal(Principal{ID: CallerID, AppID: CallerAppID, Secret: CallerSecret})
+	return a
+}
+
+// SetLags replaces [Config.Lags] for changes made from now on.
+func (a *Azure) SetLags(l Lags) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.cfg.Lags = l
+}
+
+// newGUID draws from the seed, so that a run repeats.
+func (a *Azure) newGUID() string {
+	hi, lo := a.rand.Uint64(), a.rand.Uint64()
+	return fmt.Sprintf("%08x-%04x-4%03x-8%03x-%012x", hi>>32, hi>>16&0xffff, hi&0xfff, lo>>52, lo&(1<<48-1))
+}

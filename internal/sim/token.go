@@ -1,0 +1,124 @@
+package sim
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+)
+
+type token struct {
+	text             string
+	serial           int
+	owner            *principal
+	identities       []string // as they were when it was issued
+	tenant, audience string
+	expires          time.Time
+}
+
+// TokensIssued counts the tokens of all credentials and of the token endpoint.
+func (a *Azure) TokensIssued() int {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return len(a.tokens)
+}
+
+func (a *Azure) issue(p *principal, tenant, scope string) *token {
+	now := time.Now()
+	t := &token{
+		serial:     len(a.tokens) + 1,
+		owner:      p,
+		identities: a.identities(p.ID),
+		tenant:     strings.ToLower(tenant),
+		audience:   strings.TrimSuffix(scope, "/.default"),
+		expires:    now.Add(a.cfg.TokenLifetime),
+	}
+	t.text = "opaque-" + a.newGUID()
+	if !a.cfg.OpaqueTokens {
+		claims := okReply(object{
+			"aud": t.audience, "iss": issuer(t.tenant), "iat": now.Unix(), "exp": t.expires.Unix(), "tid": t.tenant,
+			"oid": p.ID, "appid": p.AppID, "groups": t.identities[1:], "uti": t.text,
+		}).body
+		encode := base64.RawURLEncoding.EncodeToString
+		t.text = encode([]byte(`{"typ":"JWT","alg":"none"}`)) + "." + encode(claims) + "." + encode([]byte("unsigned"))
+	}
+	a.tokens[t.text] = t
+	return t
+}
+
+func issuer(tenant string) string { return "https://sts.windows.net/" + tenant + "/" }
+
+// A tokenFault is why a service does not accept a token. Each service has its own words for it.
+type tokenFault int
+
+const (
+	tokenAccepted tokenFault = iota
+	tokenMissing
+	tokenInvalid
+	tokenExpired
+	tokenWrongAudience
+	tokenWrongTenant
+)
+
+// checkToken takes the host names that the service accepts as an audience.
+func (c *call) checkToken(audiences ...string) tokenFault {
+	switch t := c.token; {
+	case c.header.Get("Authorization") == "":
+		return tokenMissing
+	case t == nil:
+		return tokenInvalid
+	case !c.now.Before(t.expires):
+		return tokenExpired
+	case !slices.Contains(audiences, strings.TrimSuffix(strings.TrimPrefix(t.audience, "https://"), "/")):
+		return tokenWrongAudience
+	case t.tenant != TenantID:
+		return tokenWrongTenant
+	}
+	return tokenAccepted
+}
+
+// Credential gives tokens without a request. As azidentity's credentials do, it returns the same token until that is
+// about to expire; a new Credential gets a new one.
+type Credential struct {
+	azure               *Azure
+	principalID, tenant string
+	cache               map[[2]string]*token // by tenant and scope, under azure.mu
+}
+
+// Credential returns a new credential for a principal.
+func (a *Azure) Credential(principalID string) *Credential {
+	return a.CredentialInTenant(principalID, "")
+}
+
+// CredentialInTenant returns a new credential whose tokens all name the given tenant. The services refuse any but
+// [TenantID].
+func (a *Azure) CredentialInTenant(principalID, tenantID string) *Credential {
+	return &Credential{azure: a, principalID: principalID, tenant: tenantID, cache: map[[2]string]*token{}}
+}
+
+// GetToken implements [azcore.TokenCredential].
+func (c *Credential) GetToken(ctx context.Context, o policy.TokenRequestOptions) (azcore.AccessToken, error) {
+	if err := ctx.Err(); err != nil {
+		return azcore.AccessToken{}, err
+	}
+	if len(o.Scopes) != 1 {
+		return azcore.AccessToken{}, errors.New("sim: a token needs exactly one scope")
+	}
+	a := c.azure
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	tenant := cmp.Or(c.tenant, o.TenantID, TenantID)
+	key := [2]string{tenant, o.Scopes[0]}
+	t := c.cache[key]
+	if t == nil || o.Claims != "" || time.Until(t.expires) <= min(5*time.Minute, a.cfg.TokenLifetime/2) {
+		t = a.issue(a.ensurePrincipal(c.principalID, ServicePrincipal), tenant, o.Scopes[0])
+		c.cache[key] = t
+	}
+	return azcore.AccessToken{Token: t.text, ExpiresOn: t.expires}, nil
+}

@@ -1,0 +1,128 @@
+package sim
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"hash/crc32"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+)
+
+// maxBody is how much of a request's body is kept, so that a huge upload costs no memory.
+const maxBody = 4 << 20
+
+// A call is one request on its way through a service.
+type call struct {
+	view
+	method   string
+	path     string   // decoded, without doubled or trailing slashes
+	segments []string // of path
+	query    url.Values
+	header   http.Header
+	body     []byte
+	token    *token // nil unless this Azure issued it
+	changed  bool   // set by a service that changes state
+}
+
+// decode reports whether the body is JSON that fits v.
+func (c *call) decode(v any) bool { return json.Unmarshal(c.body, v) == nil }
+
+// ClientOptions returns options that send a client's requests to a, in memory.
+func (a *Azure) ClientOptions() azcore.ClientOptions {
+	return azcore.ClientOptions{Cloud: a.cfg.Cloud, Transport: a}
+}
+
+// Do implements policy.Transporter.
+func (a *Azure) Do(req *http.Request) (*http.Response, error) { return a.RoundTrip(req) }
+
+// RoundTrip implements [http.RoundTripper].
+func (a *Azure) RoundTrip(req *http.Request) (*http.Response, error) {
+	entry := Request{Time: time.Now(), Method: req.Method}
+	body, err := readBody(req, &entry)
+	if err != nil {
+		return nil, err
+	}
+	if err := travel(req.Context(), a.cfg.Latency); err != nil {
+		return nil, err
+	}
+	c := newCall(req, body)
+
+	a.mu.Lock()
+	c.token = a.tokens[strings.TrimPrefix(req.Header.Get("Authorization"), "Bearer ")]
+	handle, err := a.resolve(req.URL.Hostname())
+	a.mu.Unlock()
+
+	var resp *http.Response
+	if err == nil {
+		serve := func() *http.Response { return a.serve(handle, req, c).response(req) }
+		if hook := a.hook.Load(); hook != nil && *hook != nil {
+			resp, err = (*hook)(req, serve)
+		} else {
+			resp = serve()
+		}
+	}
+	a.record(entry, req, c, resp, err)
+	if err != nil {
+		return nil, err
+	}
+	resp.Request = req
+	a.watch(resp)
+	return resp, nil
+}
+
+func (a *Azure) serve(handle service, req *http.Request, c *call) reply {
+	// An HTTP server cannot parse such a request line, and an in-memory transport would hide that.
+	if strings.Contains(req.URL.RawQuery, " ") {
+		return reply{status: http.StatusBadRequest, body: []byte("400 Bad Request")}.with("Content-Type", "text/plain")
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	c.view = a.anyReplica()
+	return handle(c)
+}
+
+func newCall(req *http.Request, body []byte) *call {
+	segments := split(req.URL.Path)
+	return &call{
+		method:   req.Method,
+		path:     join(segments),
+		segments: segments,
+		query:    req.URL.Query(),
+		header:   req.Header,
+		body:     body,
+	}
+}
+
+func readBody(req *http.Request, entry *Request) ([]byte, error) {
+	if req.Body == nil {
+		return nil, nil
+	}
+	defer req.Body.Close()
+	var kept bytes.Buffer
+	sum := crc32.NewIEEE()
+	n, err := kept.ReadFrom(io.TeeReader(io.LimitReader(req.Body, maxBody), sum))
+	var rest int64
+	if err == nil && n == maxBody {
+		rest, err = io.Copy(sum, req.Body)
+	}
+	entry.BodySize, entry.BodyHash = n+rest, sum.Sum32()
+	return kept.Bytes(), err
+}
+
+func travel(ctx context.Context, latency time.Duration) error {
+	if latency > 0 {
+		timer := time.NewTimer(latency)
+		defer timer.Stop()
+		select {
+		case <-timer.C:
+		case <-ctx.Done():
+		}
+	}
+	return ctx.Err()
+}

@@ -1,0 +1,125 @@
+package sim
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+)
+
+// ClientAddress is the address that a vault's firewall reports for every caller.
+const ClientAddress = "192.0.2.44"
+
+// serveVault is a vault's data plane.
+func (a *Azure) serveVault(c *call, v *vault) reply {
+	if r := a.authenticateVault(c); r.refused() {
+		return r
+	}
+	if v.PrivateOnly {
+		return vaultForbidden("ForbiddenByConnection", "Public network access is disabled and request is not from a trusted "+
+			"service nor via an approved private link.\r\nCaller: %s\r\nVault: %s", vaultCaller(c), v.label())
+	}
+	if v.Firewall {
+		return vaultForbidden("ForbiddenByFirewall", "Client address is not authorized and caller is not a trusted service.\r\n"+
+			"Client address: %s\r\nCaller: %s\r\nVault: %s", ClientAddress, vaultCaller(c), v.label())
+	}
+	route, ref, found := findVaultRoute(c)
+	if !found {
+		return notSimulated(c)
+	}
+	malformed := route.needs != "" && !c.hasField(route.needs)
+	badParameter := func() reply {
+		return errorReply(http.StatusBadRequest, "BadParameter", "Property '%s' is missing or invalid.", route.needs)
+	}
+	if malformed && a.cfg.Quirks.VaultValidatesFirst {
+		return badParameter()
+	}
+	grant, r := a.authorizeVault(c, v, route, ref)
+	switch {
+	case r.refused():
+		return r
+	case malformed:
+		r = badParameter()
+	default:
+		r = route.serve(vaultCall{c, a, v, ref})
+	}
+	if grant != nil {
+		r = r.with("x-ms-keyvault-rbac-assignment-id", strings.ReplaceAll(lastSegment(grant.id), "-", ""))
+	}
+	return r
+}
+
+func (c *call) hasField(name string) bool {
+	var body object
+	return c.decode(&body) && body[name] != nil
+}
+
+func (a *Azure) authenticateVault(c *call) reply {
+	var message string
+	switch c.checkToken(a.hosts.vault) {
+	case tokenAccepted:
+		return reply{}
+	case tokenMissing:
+		message = "AKV10000: Request is missing a Bearer or PoP token."
+	case tokenInvalid:
+		message = "Error validating token: the token is not valid."
+	case tokenExpired:
+		message = "[TokenExpired] Error validating token: the token is expired."
+	case tokenWrongAudience:
+		message = fmt.Sprintf("AKV10022: Invalid audience. Expected https://%s, found: %s.", a.hosts.vault, c.token.audience)
+	case tokenWrongTenant:
+		message = fmt.Sprintf("AKV10032: Invalid issuer. Expected one of %s, found %s.", issuer(TenantID), issuer(c.token.tenant))
+	}
+	return errorReply(http.StatusUnauthorized, "Unauthorized", "%s", message).with("WWW-Authenticate",
+		fmt.Sprintf(`Bearer authorization="https://%s/%s", resource="https://%s"`, a.hosts.login, TenantID, a.hosts.vault))
+}
+
+// authorizeVault returns the assignment that allows the call, which is nil under access policies.
+func (a *Azure) authorizeVault(c *call, v *vault, route vaultRoute, ref itemRef) (*assignment, reply) {
+	if v.AccessPolicies {
+		return nil, v.checkPolicies(c, ref.collection, route.permission)
+	}
+	scope, action := strings.ToLower(v.id), vaultActions+route.action
+	if ref.name != "" {
+		scope += "/" + ref.collection + "/" + ref.name
+	}
+	d := a.decide(c.view, question{token: c.token, action: action, scope: scope, data: true})
+	if d.grant != nil {
+		return d.grant, reply{}
+	}
+	denyID := "null"
+	if d.deny != nil {
+		denyID = "'" + d.deny.guid + "'"
+	}
+	return nil, vaultForbidden("ForbiddenByRbac", "Caller is not authorized to perform action on resource.\r\n"+
+		"If role assignments, deny assignments or role definitions were changed recently, please observe propagation time.\r\n"+
+		"Caller: %s\r\nAction: '%s'\r\nResource: '%s'\r\nAssignment: (not found)\r\nDenyAssignmentId: %s\r\n"+
+		"DecisionReason: null \r\nVault: %s\r\n", vaultCaller(c), action, scope, denyID, v.label())
+}
+
+func (v *vault) checkPolicies(c *call, collection, permission string) reply {
+	code := "AccessDenied"
+	grants := func(p string) bool { return strings.EqualFold(p, permission) || strings.EqualFold(p, "all") }
+	for _, e := range v.policies.in(c.view) {
+		if slices.Contains(c.token.identities, strings.ToLower(e.ObjectID)) {
+			if slices.ContainsFunc(e.Permissions[collection], grants) {
+				return reply{}
+			}
+			code = "ForbiddenByPolicy" // the caller has a policy, but not this permission
+		}
+	}
+	return vaultForbidden(code, "The user, group or application '%s' does not have %s %s permission on key vault '%s'.",
+		vaultCaller(c), collection, permission, v.label())
+}
+
+func (v *vault) label() string { return v.Name + ";location=" + v.location }
+
+func vaultCaller(c *call) string {
+	return "appid=" + c.token.owner.AppID + ";oid=" + c.token.owner.ID + ";iss=" + issuer(c.token.tenant)
+}
+
+func vaultForbidden(innerCode, format string, args ...any) reply {
+	return detailedError(http.StatusForbidden, innerCode, object{
+		"code": "Forbidden", "message": fmt.Sprintf(format, args...), "innererror": object{"code": innerCode},
+	})
+}
