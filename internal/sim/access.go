@@ -30,7 +30,11 @@ type question struct {
 
 func (q question) coveredBy(p Permissions) bool {
 	action := strings.ToLower(q.action)
-	matches := func(pattern string) bool { return glob(strings.ToLower(pattern), action) }
+	matches := func(pattern string) bool {
+		pattern = strings.ToLower(pattern)
+		// Inferred from Key Vault Reader, which is described as reading vaults and holds only "vaults/*/read".
+		return glob(pattern, action) || strings.Contains(pattern, "/*/") && strings.Replace(pattern, "/*/", "/", 1) == action
+	}
 	if q.data {
 		return slices.ContainsFunc(p.DataActions, matches) && !slices.ContainsFunc(p.NotDataActions, matches)
 	}

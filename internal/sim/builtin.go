@@ -6,7 +6,7 @@ import (
 )
 
 // The GUIDs of the built-in roles that the simulator knows. Their definitions keep the actions that bear on the
-// simulated services, and leave out those for support tickets, alerts and the like.
+// simulated services, and leave out those for support tickets, alerts and the like, and any condition.
 const (
 	Owner                     = "8e3af657-a8ff-443c-a75c-2fe8c4bcb635"
 	Contributor               = "b24988ac-6180-42a0-ab88-20f7382dd24c"
@@ -74,13 +74,16 @@ var builtInRoles = func() map[string]*role {
 	})
 
 	// The officers and the reader can see the vault and its assignments; the users can see neither.
-	common := []string{auth + "*/read", "Microsoft.Resources/deployments/*", "Microsoft.Resources/subscriptions/resourceGroups/read"}
-	browse := append(each(vaultActions, "*/read"), common...)
+	with := func(actions ...string) []string {
+		return append(actions, auth+"*/read", "Microsoft.Resources/subscriptions/resourceGroups/read")
+	}
+	const readVault, deploy = vaultActions + "*/read", "Microsoft.Resources/deployments/*"
+	browse := with(readVault, deploy)
 	vaultRole := func(guid, name string, actions []string, data string) {
 		add(guid, "Key Vault "+name, Permissions{Actions: actions, DataActions: each(vaultActions, data)})
 	}
 	vaultRole(KeyVaultAdministrator, "Administrator", browse, "*")
-	vaultRole(KeyVaultReader, "Reader", browse, "*/read secrets/readMetadata/action")
+	vaultRole(KeyVaultReader, "Reader", with(readVault), "*/read secrets/readMetadata/action")
 	vaultRole(KeyVaultSecretsOfficer, "Secrets Officer", browse, "secrets/*")
 	vaultRole(KeyVaultSecretsUser, "Secrets User", nil, "secrets/getSecret/action secrets/readMetadata/action")
 	vaultRole(KeyVaultCryptoOfficer, "Crypto Officer", browse, "keys/* keyrotationpolicies/*")
@@ -91,8 +94,8 @@ var builtInRoles = func() map[string]*role {
 	vaultRole(KeyVaultCertificatesOfficer, "Certificates Officer", browse, "certificates/* certificatecas/* certificatecontacts/write")
 	vaultRole(KeyVaultCertificateUser, "Certificate User", nil,
 		"certificates/read secrets/getSecret/action secrets/readMetadata/action keys/read")
-	vaultRole(KeyVaultContributor, "Contributor", append([]string{"Microsoft.KeyVault/*"}, common...), "")
-	vaultRole(KeyVaultDataAccessAdministrator, "Data Access Administrator", append(
-		each(auth, "roleAssignments/write roleAssignments/delete"), browse...), "")
+	vaultRole(KeyVaultContributor, "Contributor", with("Microsoft.KeyVault/*", deploy), "")
+	vaultRole(KeyVaultDataAccessAdministrator, "Data Access Administrator",
+		with(readVault, deploy, auth+"roleAssignments/write", auth+"roleAssignments/delete"), "")
 	return roles
 }()
