@@ -1,0 +1,127 @@
+// Package waitfortest is a simulated Azure for testing code against propagation lag, with no account or network.
+//
+// The official clients talk to it unmodified. It serves management groups, subscriptions, resource groups, resources
+// of any type, role assignments and definitions, what-if, Key Vault, Blob storage, directory objects and PIM policies.
+// It keeps no timers, so under testing/synctest a lag of 15 minutes passes in milliseconds; outside it, lags pass in
+// real time.
+//
+// It is modelled on Azure's documentation and on recorded traffic, and has not been compared with a live tenant.
+// It checks access, not the contents of resources, and deploys nothing from a template.
+package waitfortest
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/arm"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/cloud"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+
+	"github.com/azsettle/azsettle/internal/sim"
+)
+
+// What every new [Azure] holds. The caller is a service principal that has no roles until it is granted some.
+const (
+	TenantID          = sim.TenantID // also the name of the root management group
+	SubscriptionID    = sim.SubscriptionID
+	ResourceGroupName = sim.ResourceGroupName
+	CallerID          = sim.CallerID
+
+	RootScope          = sim.RootScope
+	SubscriptionScope  = sim.SubscriptionScope
+	ResourceGroupScope = sim.ResourceGroupScope
+)
+
+// Options configure [New]. The zero value is public Azure with no lag.
+type Options struct {
+	// Cloud is cloud.AzurePublic, cloud.AzureGovernment or cloud.AzureChina. Other clouds' hosts do not resolve.
+	Cloud cloud.Configuration
+	Lags  Lags
+
+	// Replicas answer requests at random. A lagging change reaches the first when its lag is over and the last
+	// ReplicaSpread later, so that in between a success may be followed by a refusal.
+	Replicas      int
+	ReplicaSpread time.Duration
+	// Seed decides the generated IDs and which replica answers each request.
+	Seed uint64
+}
+
+// Lags delay what the code under test creates. What a test adds itself takes its own Lag.
+type Lags struct {
+	Assignment      time.Duration // until a role assignment, or its deletion, is enforced
+	RoleDefinition  time.Duration // until a new role definition exists, or a changed one is enforced
+	ManagementGroup time.Duration // until a new or moved group inherits roles; till then even its creator gets 403
+	Subscription    time.Duration // until a new or moved subscription inherits roles
+	Resource        time.Duration // until a new resource stops answering 404
+	Principal       time.Duration // until a new directory group has replicated
+	PIMGroup        time.Duration // further, until PIM knows a directory group; also for one that a test adds
+	AccessPolicy    time.Duration // until a vault enforces its changed access policies
+	VaultDNS        time.Duration // until a new vault's name resolves
+	WhatIf          time.Duration // until a what-if ends
+}
+
+// Azure is one simulated tenant. It is safe for concurrent use. The methods that add to it need no permission, and
+// panic on a mistake such as an unknown parent or role.
+type Azure struct{ sim *sim.Azure }
+
+// New returns a tenant with a root management group, a subscription, a resource group and the caller.
+// Under testing/synctest, call it inside the bubble. Nil options mean the defaults.
+func New(o *Options) *Azure {
+	if o == nil {
+		o = &Options{}
+	}
+	l := o.Lags
+	return &Azure{sim.New(sim.Config{
+		Cloud: o.Cloud, Seed: o.Seed, Replicas: o.Replicas, ReplicaSpread: o.ReplicaSpread,
+		Lags: sim.Lags{
+			Assignment: l.Assignment, Definition: l.RoleDefinition, Group: l.ManagementGroup, Subscription: l.Subscription,
+			Resource: l.Resource, Principal: l.Principal, AccessPolicy: l.AccessPolicy, VaultDNS: l.VaultDNS, WhatIf: l.WhatIf,
+		},
+		PIM: sim.PIM{GroupLag: l.PIMGroup},
+	})}
+}
+
+// ClientOptions returns options that send a client's requests to a, with the given per-call policies.
+func (a *Azure) ClientOptions(perCall ...policy.Policy) azcore.ClientOptions {
+	options := a.sim.ClientOptions()
+	options.PerCallPolicies = perCall
+	return options
+}
+
+// ARMClientOptions is [Azure.ClientOptions] for a Resource Manager client.
+func (a *Azure) ARMClientOptions(perCall ...policy.Policy) *arm.ClientOptions {
+	return &arm.ClientOptions{ClientOptions: a.ClientOptions(perCall...)}
+}
+
+// Transport returns a transport to a, for clients that are not built on azcore.
+func (a *Azure) Transport() http.RoundTripper { return a.sim }
+
+// Credential returns a new credential for [CallerID]. Like a real one, it keeps a token until that is about to expire.
+func (a *Azure) Credential() azcore.TokenCredential { return a.CredentialFor(CallerID) }
+
+// CredentialFor is [Azure.Credential] for another principal.
+func (a *Azure) CredentialFor(principalID string) azcore.TokenCredential {
+	return a.sim.Credential(principalID)
+}
+
+// Request is a request that an [Azure] received.
+type Request struct {
+	Time        time.Time
+	Method, URL string
+	PrincipalID string // empty without a token
+	StatusCode  int    // 0 if the host name did not resolve
+	ErrorCode   string // for Key Vault, the inner code
+	Changed     bool   // it created, changed or deleted something
+}
+
+// Requests returns every request so far, in the order of the answers.
+func (a *Azure) Requests() []Request {
+	var requests []Request
+	for _, r := range a.sim.Requests() {
+		requests = append(requests, Request{
+			Time: r.Time, Method: r.Method, URL: r.URL, PrincipalID: r.Principal, StatusCode: r.Status, ErrorCode: r.Code, Changed: r.Changed,
+		})
+	}
+	return requests
+}
