@@ -1,0 +1,143 @@
+// Package client builds the pipelines for the library's own requests. Each sends its token to one
+// host only, and is never held back by a retrypolicy.Policy among the caller's options.
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/arm"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/cloud"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/tracing"
+
+	"github.com/azsettle/azsettle/internal/token"
+)
+
+// Module and Version name the library in telemetry and traces.
+const (
+	Module  = "azsettle"
+	Version = "v0.1.0"
+)
+
+// Azure is one cloud, as one credential reaches it.
+type Azure struct {
+	// Tokens caches the caller's credential, and renews it if it can be.
+	Tokens token.Renewable
+
+	options  azcore.ClientOptions
+	cloud    knownCloud // zero for a private cloud
+	arm      *arm.Client
+	armHost  string
+	armScope string
+}
+
+// New checks the options and returns an Azure. It sends nothing.
+func New(cred azcore.TokenCredential, options azcore.ClientOptions) (*Azure, error) {
+	if cred == nil {
+		return nil, errors.New("the credential is nil")
+	}
+	if options.Cloud.Services == nil && options.Cloud.ActiveDirectoryAuthorityHost == "" {
+		options.Cloud = cloud.AzurePublic
+	}
+	options.PerCallPolicies = slices.Clone(options.PerCallPolicies)
+	options.PerRetryPolicies = slices.Clone(options.PerRetryPolicies)
+	options.APIVersion = "" // the caller's version is for the caller's service
+
+	service := options.Cloud.Services[cloud.ResourceManager]
+	a := &Azure{options: options, armHost: hostOf(service.Endpoint), armScope: service.Audience + "/.default"}
+	for _, known := range knownClouds {
+		if known.arm == a.armHost {
+			a.cloud = known
+		}
+	}
+	if a.Tokens, _ = cred.(token.Renewable); a.Tokens == nil {
+		a.Tokens = token.NewSource(cred, nil, 0)
+	}
+	var err error
+	a.arm, err = arm.NewClient(Module, Version, a.Credential(), a.ARMOptions())
+	return a, err
+}
+
+// Credential is the credential to give an official client.
+func (a *Azure) Credential() azcore.TokenCredential { return uncached{a.Tokens} }
+
+// uncached reports each token as expired, which makes azcore ask again for every request.
+// A renewed token is then sent at once, and not up to 30 s later.
+type uncached struct{ azcore.TokenCredential }
+
+func (u uncached) GetToken(ctx context.Context, request policy.TokenRequestOptions) (azcore.AccessToken, error) {
+	t, err := u.TokenCredential.GetToken(ctx, request)
+	t.ExpiresOn = time.Now().Add(-time.Second)
+	return t, err
+}
+
+// ARMToken returns the token that requests to Resource Manager carry.
+func (a *Azure) ARMToken(ctx context.Context) (string, error) {
+	t, err := a.Tokens.GetToken(Bypass(ctx), policy.TokenRequestOptions{Scopes: []string{a.armScope}, EnableCAE: true})
+	return t.Token, err
+}
+
+// Tracer returns the library's tracer.
+func (a *Azure) Tracer() tracing.Tracer { return a.arm.Tracer() }
+
+// Options returns the options for an official client of the given host.
+func (a *Azure) Options(host string) azcore.ClientOptions {
+	o := a.options
+	o.PerCallPolicies = append([]policy.Policy{ownRequests{host, !o.Telemetry.Disabled}}, o.PerCallPolicies...)
+	return o
+}
+
+// ARMOptions returns the options for an official Resource Manager client.
+func (a *Azure) ARMOptions() *arm.ClientOptions {
+	return &arm.ClientOptions{ClientOptions: a.Options(a.armHost), DisableRPRegistration: true}
+}
+
+// Graph returns an authenticating pipeline for Microsoft Graph, and the endpoint without a version.
+func (a *Azure) Graph() (runtime.Pipeline, string, error) {
+	s, err := a.service(GraphService, a.cloud.graph)
+	if err != nil {
+		return runtime.Pipeline{}, "", err
+	}
+	o := a.Options(hostOf(s.Endpoint))
+	bearer := runtime.NewBearerTokenPolicy(a.Credential(), []string{strings.TrimSuffix(s.Audience, "/") + "/.default"},
+		&policy.BearerTokenOptions{InsecureAllowCredentialWithHTTP: o.InsecureAllowCredentialWithHTTP})
+	pipeline := runtime.NewPipeline(Module, Version, runtime.PipelineOptions{PerRetry: []policy.Policy{bearer}}, &o)
+	return pipeline, strings.TrimSuffix(s.Endpoint, "/"), nil
+}
+
+type ownRequests struct {
+	host      string
+	telemetry bool
+}
+
+func (p ownRequests) Do(req *policy.Request) (*http.Response, error) {
+	raw := req.Raw()
+	if host := Host(raw.URL); host != p.host {
+		return nil, Permanent(fmt.Sprintf("not following a link from %s to another host, %q", p.host, host))
+	}
+	if agent := raw.Header.Get("User-Agent"); p.telemetry && !strings.Contains(agent, Module+"/") {
+		raw.Header.Set("User-Agent", agent+" "+Module+"/"+Version)
+	}
+	return req.WithContext(Bypass(raw.Context())).Next()
+}
+
+type bypassKey struct{}
+
+// Bypass marks requests that a retrypolicy.Policy must not hold back.
+func Bypass(ctx context.Context) context.Context { return context.WithValue(ctx, bypassKey{}, true) }
+
+// Bypassed reports whether ctx comes from Bypass.
+func Bypassed(ctx context.Context) bool { return ctx.Value(bypassKey{}) != nil }
+
+// NoRetries turns off azcore's retries, for requests that the wait loop repeats anyway.
+func NoRetries(ctx context.Context) context.Context {
+	return policy.WithRetryOptions(ctx, policy.RetryOptions{MaxRetries: -1})
+}

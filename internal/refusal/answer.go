@@ -1,0 +1,120 @@
+package refusal
+
+import (
+	"encoding/json"
+	"html"
+	"net/http"
+	"net/url"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/azsettle/azsettle/internal/scope"
+)
+
+// maxNesting is how many levels of JSON inside a string are opened.
+const maxNesting = 4
+
+// An answer is an error response boiled down to its codes, outermost first, and its messages.
+type answer struct {
+	status int
+	req    *http.Request // nil for a credential's error, of which only the text is known
+	codes  []string
+	text   string
+	empty  bool // no body
+	failed bool // the body is an operation's status, and that is Failed
+}
+
+var (
+	xmlCode    = regexp.MustCompile(`(?i)<(?:\w+:)?Code>\s*([\w.]+)\s*<`)
+	signInCode = regexp.MustCompile(`AADSTS\d+`)
+)
+
+func readAnswer(resp *http.Response, body string) *answer {
+	a := &answer{status: resp.StatusCode, req: resp.Request}
+	if a.req == nil {
+		a.req = &http.Request{URL: &url.URL{}}
+	}
+	if code := resp.Header.Get("x-ms-error-code"); code != "" {
+		a.codes = append(a.codes, code)
+	}
+	body = strings.TrimSpace(strings.TrimPrefix(body, "\uFEFF"))
+	a.empty = body == ""
+	if code := xmlCode.FindStringSubmatch(body); code != nil && body[0] == '<' {
+		a.codes, a.text = append(a.codes, code[1]), html.UnescapeString(body)
+	} else {
+		var text strings.Builder
+		a.readJSON(body, 0, &text)
+		a.text = text.String()
+	}
+	if substatus := resp.Header.Get("x-ms-substatus"); substatus != "" {
+		a.codes = append(a.codes, "substatus"+substatus)
+	}
+	a.codes = append(a.codes, signInCode.FindAllString(a.text, 8)...)
+	return a
+}
+
+// readJSON goes token by token, because services disagree on the shape and a body may be cut short.
+func (a *answer) readJSON(body string, nesting int, text *strings.Builder) {
+	decoder := json.NewDecoder(strings.NewReader(body))
+	for key := ""; ; {
+		token, err := decoder.Token()
+		if err != nil {
+			return
+		}
+		value, _ := token.(string)
+		if rest := strings.TrimLeft(body[decoder.InputOffset():], " \t\r\n"); strings.HasPrefix(rest, ":") {
+			key = strings.ToLower(value)
+			continue
+		}
+		switch {
+		case value == "":
+		case key == "code", key == "errorcode":
+			a.codes = append(a.codes, value)
+		case key == "type" && strings.HasPrefix(value, "https://"):
+			a.codes = append(a.codes, path.Base(value))
+		case key == "status":
+			a.failed = a.failed || nesting == 0 && strings.EqualFold(value, "Failed")
+		case key == "message", key == "error_description", key == "details", key == "detail", key == "title":
+			// What was read inside goes first, since its line ends and quotes are no longer escaped.
+			if start := strings.IndexByte(value, '{'); start >= 0 && nesting < maxNesting {
+				a.readJSON(value[start:], nesting+1, text)
+			}
+			if !strings.HasPrefix(value, "{") {
+				text.WriteString(value + "\n")
+			}
+		}
+		key = ""
+	}
+}
+
+func (a *answer) hasCode(code string) bool {
+	return slices.ContainsFunc(a.codes, func(c string) bool { return strings.EqualFold(c, code) })
+}
+
+func (a *answer) isSignIn() bool { return a.req == nil || IsTokenRequest(a.req) }
+
+// IsTokenRequest reports whether req asks a token endpoint for a token.
+func IsTokenRequest(req *http.Request) bool {
+	return strings.HasSuffix(req.URL.Path, "/token") && strings.Contains(req.URL.Path, "/oauth2/")
+}
+
+func (a *answer) isResourceManager() bool { return a.req != nil && scope.Nearest(a.req.URL.Path) != "" }
+
+// isBareHead matches Resource Manager's answer to a HEAD, which has no body to carry a code.
+func (a *answer) isBareHead() bool {
+	return a.isResourceManager() && a.req.Method == http.MethodHead && len(a.codes) == 0
+}
+
+func (a *answer) isBareAppConfiguration() bool {
+	host := strings.ToLower(a.req.URL.Host)
+	return a.empty && (strings.Contains(host, ".azconfig.") || strings.Contains(host, ".appconfig."))
+}
+
+// isVault tells Key Vault's AccessDenied, an inner code, from that of other services.
+func (a *answer) isVault() bool { return a.hasCode("Forbidden") }
+
+var denyAssignmentID = regexp.MustCompile(`DenyAssignmentId: '?[0-9a-fA-F/]`)
+
+func (a *answer) namesDenyAssignment() bool { return denyAssignmentID.MatchString(a.text) }

@@ -1,0 +1,100 @@
+package refusal
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/azsettle/azsettle/internal/scope"
+)
+
+// maxNeeds bounds the evidence that one refusal can make us read.
+const maxNeeds = 8
+
+const (
+	guidPattern   = `([0-9a-fA-F]{8}-?(?:[0-9a-fA-F]{4}-?){3}[0-9a-fA-F]{12})`
+	actionPattern = `([A-Za-z][\w]*\.[\w.]+/[\w./*-]+)`
+)
+
+var (
+	principalText   = regexp.MustCompile(`(?:object id '|\boid=|[Pp]rincipal [\[` + "`" + `']?|Resource ')` + guidPattern)
+	applicationText = regexp.MustCompile(`(?:identifier|added to app) '` + guidPattern)
+
+	// Each gives actions and then scopes. The first that matches decides.
+	needTexts = []*regexp.Regexp{
+		regexp.MustCompile(`perform action(?:\(s\))? '([^']+)' on the linked scope(?:\(s\))? '([^']+)'`),
+		regexp.MustCompile(`(?s)Action: '([^']+)'.{1,8}?Resource: '([^']+)'`),
+		regexp.MustCompile(`perform action '([^']+)' (?:over|at|on) scope '([^']+)'`),
+		regexp.MustCompile(`perform action \[([^\]]+)\] on resource \[([^\]]*)\]`),
+		regexp.MustCompile("data action `([^`]+)`()"),
+		regexp.MustCompile(`()(?:Management Group ID:|The scope) '([^']+)'`),
+	}
+
+	// A localised message still quotes its values.
+	quotedGUID   = regexp.MustCompile(`['"«„“「]\s?` + guidPattern)
+	quotedAction = regexp.MustCompile(`['"«„“「][\s\x{a0}]?` + actionPattern)
+	quotedScope  = regexp.MustCompile(`['"«„“「][\s\x{a0}]?(/(?i:subscriptions|providers)/[^'"»“”」\s\x{a0}]+)`)
+
+	// Only these parts of a message are repeated to users. The rest could hold anything, a signed URL included.
+	detailTexts = []struct {
+		label string
+		text  *regexp.Regexp
+	}{
+		{"client address", regexp.MustCompile(`(?:Client address:|originated from IP) ([0-9a-fA-F.:]{3,45})`)},
+		{"deny assignment", regexp.MustCompile(`deny assignment with name '([^'?]{1,300})'`)},
+		{"policy assignment", regexp.MustCompile(`"policyAssignment":\{"name":"([^"?]{1,200})"`)},
+		{"needs one of", regexp.MustCompile(`missing permission scope ([\w.,]{1,400}\w)`)},
+		{"needs the permission", regexp.MustCompile(`does not have (\w+ \w+) permission on key vault`)},
+		{"error", regexp.MustCompile(`(AADSTS\d{1,10})`)},
+	}
+)
+
+func firstGUID(pattern *regexp.Regexp, text string) string {
+	if match := pattern.FindStringSubmatch(text); match != nil {
+		id, _ := scope.GUID(match[1])
+		return id
+	}
+	return ""
+}
+
+func statedNeeds(text string) []Need {
+	for _, pattern := range needTexts {
+		var needs []Need
+		for _, match := range pattern.FindAllStringSubmatch(text, maxNeeds) {
+			actions := strings.Split(match[1], ",")
+			for i, s := range strings.SplitN(match[2], ",", maxNeeds) {
+				need := Need{Action: strings.TrimSpace(actions[min(i, len(actions)-1)]), Scope: strings.TrimSpace(s)}
+				if len(needs) < maxNeeds && !slices.Contains(needs, need) {
+					needs = append(needs, need)
+				}
+			}
+		}
+		if needs != nil {
+			return needs
+		}
+	}
+	return nil
+}
+
+// localised reads a denial in another language, but only one that can be read one way: a linked
+// denial also names the action that was allowed.
+func localised(text string) (principal string, needs []Need) {
+	actions, scopes := quotedAction.FindAllStringSubmatch(text, 2), quotedScope.FindAllStringSubmatch(text, 2)
+	if len(actions) != 1 || len(scopes) != 1 {
+		return "", nil
+	}
+	// The client's name comes first, and may be an application ID.
+	if ids := quotedGUID.FindAllStringSubmatch(text, 2); ids != nil {
+		principal, _ = scope.GUID(ids[len(ids)-1][1])
+	}
+	return principal, []Need{{Action: actions[0][1], Scope: scopes[0][1]}}
+}
+
+func detail(text string) string {
+	for _, d := range detailTexts {
+		if match := d.text.FindStringSubmatch(text); match != nil {
+			return d.label + " " + match[1]
+		}
+	}
+	return ""
+}

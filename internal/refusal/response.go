@@ -1,0 +1,138 @@
+package refusal
+
+import (
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
+)
+
+// MaxBody is the largest body that is read. An answer with a larger one is not in the table.
+const MaxBody = 256 << 10
+
+// Downloaded returns a response's body if it is already in memory, as azcore leaves it.
+func Downloaded(resp *http.Response) ([]byte, bool) {
+	if _, ok := resp.Body.(interface{ Bytes() []byte }); !ok {
+		return nil, false
+	}
+	body, err := runtime.Payload(resp)
+	return body, err == nil
+}
+
+// buffer moves an error body into memory and frees its connection. A body that is too large or
+// breaks off stays a stream. Either way the caller can still read all of it.
+func buffer(resp *http.Response) {
+	if _, ok := Downloaded(resp); ok || resp.Body == nil {
+		return
+	}
+	start, err := io.ReadAll(io.LimitReader(resp.Body, MaxBody+1))
+	rest := io.Reader(resp.Body)
+	if err != nil {
+		rest = brokenReader{err}
+	}
+	resp.Body = struct {
+		io.Reader
+		io.Closer
+	}{io.MultiReader(bytes.NewReader(start), rest), resp.Body}
+	if err == nil && len(start) <= MaxBody {
+		_, _ = runtime.Payload(resp) // cannot fail: the stream has ended
+	}
+}
+
+type brokenReader struct{ err error }
+
+func (b brokenReader) Read([]byte) (int, error) { return 0, b.err }
+
+// bodyOf returns an error body as text, and whether it is whole and within MaxBody.
+func bodyOf(resp *http.Response) (string, bool) {
+	buffer(resp)
+	body, ok := Downloaded(resp)
+	if strings.EqualFold(resp.Header.Get("Content-Encoding"), "gzip") {
+		if unzipped, err := gzip.NewReader(bytes.NewReader(body)); err == nil {
+			body, _ = io.ReadAll(io.LimitReader(unzipped, MaxBody+1)) // what came through is read like any cut body
+		}
+	}
+	if len(body) > MaxBody {
+		return "", false
+	}
+	return string(body), ok || resp.Body == nil
+}
+
+// AsError returns the error that an official client makes of an error response, and buffers the body.
+func AsError(resp *http.Response) *azcore.ResponseError {
+	body, _ := bodyOf(resp)
+	err := &azcore.ResponseError{StatusCode: resp.StatusCode, RawResponse: resp}
+	if a := readAnswer(resp, body); len(a.codes) > 0 {
+		err.ErrorCode = a.codes[0]
+	}
+	return err
+}
+
+// Response returns the response behind err, or nil.
+func Response(err error) *http.Response {
+	if responseErr, ok := errors.AsType[*azcore.ResponseError](err); ok {
+		return responseErr.RawResponse
+	}
+	return nil
+}
+
+// Status returns the HTTP status behind err, or 0.
+func Status(err error) int {
+	if responseErr, ok := errors.AsType[*azcore.ResponseError](err); ok {
+		return responseErr.StatusCode
+	}
+	return 0
+}
+
+// HasCode reports whether the response behind err has one of the codes, at any depth.
+func HasCode(err error, codes ...string) bool {
+	resp := Response(err)
+	if resp == nil {
+		return false
+	}
+	body, _ := bodyOf(resp)
+	a := readAnswer(resp, body)
+	for _, code := range codes {
+		if a.hasCode(code) {
+			return true
+		}
+	}
+	return false
+}
+
+// Transient reports whether err is a fault of the service or the network, and no answer to the request.
+func Transient(err error) bool {
+	if status := Status(err); status != 0 {
+		return status == http.StatusRequestTimeout || status == http.StatusTooManyRequests || status >= 500
+	}
+	var permanent interface{ NonRetriable() }
+	return err != nil && (!errors.As(err, &permanent) || errors.Is(err, io.ErrUnexpectedEOF))
+}
+
+// RetryAfter returns how long the response behind err asks us to stay away. azcore's own parser is internal.
+func RetryAfter(err error) time.Duration {
+	resp := Response(err)
+	if resp == nil {
+		return 0
+	}
+	for _, header := range []struct {
+		name string
+		unit time.Duration
+	}{{"Retry-After-Ms", time.Millisecond}, {"X-Ms-Retry-After-Ms", time.Millisecond}, {"Retry-After", time.Second}} {
+		// A number out of range comes back as the largest, which cannot overflow a Duration.
+		if n, _ := strconv.ParseInt(strings.TrimSpace(resp.Header.Get(header.name)), 10, 32); n > 0 {
+			return time.Duration(n) * header.unit
+		}
+	}
+	if at, err := http.ParseTime(resp.Header.Get("Retry-After")); err == nil {
+		return max(0, time.Until(at))
+	}
+	return 0
+}

@@ -1,0 +1,58 @@
+// Package token reads access tokens, and caches and renews them.
+package token
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/azsettle/azsettle/internal/scope"
+)
+
+// Identity is who a token stands for. Both fields are empty if the token is not a JWT.
+type Identity struct{ Tenant, Object string }
+
+// Claims are the parts of a token that we use. They are not verified: they only sort our own memory.
+type Claims struct {
+	Identity
+	App     string
+	Expires time.Time
+}
+
+// Bearer returns the token that a request carries, or "".
+func Bearer(req *http.Request) string {
+	const scheme = "Bearer "
+	value := req.Header.Get("Authorization")
+	if len(value) < len(scheme) || !strings.EqualFold(value[:len(scheme)], scheme) {
+		return ""
+	}
+	return value[len(scheme):]
+}
+
+// Parse reads a JWT's claims. Anything else gives none.
+func Parse(token string) Claims {
+	parts := strings.SplitN(token, ".", 4)
+	if len(parts) != 3 {
+		return Claims{}
+	}
+	var raw struct {
+		Tid, Oid, Appid, Azp string
+		Exp                  int64
+	}
+	payload, err := base64.RawURLEncoding.DecodeString(strings.TrimRight(parts[1], "="))
+	if err != nil || json.Unmarshal(payload, &raw) != nil {
+		return Claims{}
+	}
+	var c Claims
+	c.Tenant, _ = scope.GUID(raw.Tid)
+	c.Object, _ = scope.GUID(raw.Oid)
+	if c.App, _ = scope.GUID(raw.Appid); c.App == "" {
+		c.App, _ = scope.GUID(raw.Azp)
+	}
+	if raw.Exp > 0 {
+		c.Expires = time.Unix(raw.Exp, 0)
+	}
+	return c
+}
