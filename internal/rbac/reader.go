@@ -1,0 +1,134 @@
+package rbac
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+	"golang.org/x/time/rate"
+
+	"github.com/azsettle/azsettle/internal/client"
+	"github.com/azsettle/azsettle/internal/recent"
+	"github.com/azsettle/azsettle/internal/refusal"
+	"github.com/azsettle/azsettle/internal/token"
+)
+
+// Microsoft.Authorization has been seen to throttle at 120 requests a minute.
+const (
+	budgetPerSecond = 2
+	budgetBurst     = 100
+)
+
+var errBudget = errors.New("too many reads of evidence just now")
+
+// Reader reads evidence with one credential. Callers that ask for the same thing share one request.
+type Reader struct {
+	azure  *client.Azure
+	budget *rate.Limiter
+	self   atomic.Pointer[token.Identity]
+
+	mu        sync.Mutex
+	notBefore time.Time // from a Retry-After
+
+	assignments   *shared[listing, []assignment]
+	eligibilities *shared[listing, []assignment]
+	roles         *shared[string, *Role]
+	names         *shared[string, bool]
+	ancestors     *shared[string, []string]
+}
+
+// NewReader returns a Reader.
+func NewReader(azure *client.Azure) *Reader {
+	return &Reader{
+		azure:         azure,
+		budget:        rate.NewLimiter(budgetPerSecond, budgetBurst),
+		assignments:   newShared[listing, []assignment](512),
+		eligibilities: newShared[listing, []assignment](64),
+		roles:         newShared[string, *Role](2048),
+		names:         newShared[string, bool](512),
+		ancestors:     newShared[string, []string](512),
+	}
+}
+
+// Self returns whom the credential stands for. It is empty if its tokens are not JWTs.
+func (r *Reader) Self(ctx context.Context) (token.Identity, error) {
+	if self := r.self.Load(); self != nil {
+		return *self, nil
+	}
+	t, err := r.azure.ARMToken(ctx)
+	if err != nil {
+		return token.Identity{}, err
+	}
+	self := token.Parse(t).Identity
+	r.self.Store(&self)
+	return self, nil
+}
+
+// send makes a read unless the service has asked us to stay away. A list is charged to the budget.
+func send[T any](r *Reader, charged bool, read func() (T, error)) (value T, err error) {
+	r.mu.Lock()
+	pause := time.Until(r.notBefore)
+	r.mu.Unlock()
+	if pause > 0 {
+		return value, fmt.Errorf("%w: throttled", errBudget)
+	}
+	if charged && !r.budget.Allow() {
+		return value, errBudget
+	}
+	value, err = read()
+	if status := refusal.Status(err); status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable {
+		r.mu.Lock()
+		r.notBefore = Later(r.notBefore, time.Now().Add(refusal.RetryAfter(err)))
+		r.mu.Unlock()
+	}
+	return value, err
+}
+
+// shared keeps the last answer to each question.
+type shared[K comparable, V any] struct{ cells *recent.Map[K, *cell[V]] }
+
+type cell[V any] struct {
+	lock  *semaphore.Weighted
+	value V
+	err   error
+	read  time.Time
+}
+
+func newShared[K comparable, V any](size int) *shared[K, V] {
+	return &shared[K, V]{recent.New[K, *cell[V]](size, time.Hour)}
+}
+
+func (s *shared[K, V]) cell(key K) *cell[V] {
+	return s.cells.Ensure(key, func() *cell[V] { return &cell[V]{lock: semaphore.NewWeighted(1)} })
+}
+
+// faultAge is how long a failure that may pass answers for everybody.
+const faultAge = 3 * time.Second
+
+// get returns an answer that was asked for at or after since, or that keep still accepts. keep may be nil.
+func (s *shared[K, V]) get(ctx context.Context, key K, since time.Time, keep func(V, time.Duration) bool, load func() (V, error)) (value V, read time.Time, err error) {
+	c := s.cell(key)
+	if err := c.lock.Acquire(ctx, 1); err != nil {
+		return value, time.Now(), err
+	}
+	defer c.lock.Release(1)
+
+	age := time.Since(c.read)
+	usable := !c.read.Before(since) && (!refusal.Transient(c.err) || age < faultAge) ||
+		c.err == nil && keep != nil && keep(c.value, age)
+	if !c.read.IsZero() && usable {
+		return c.value, c.read, c.err
+	}
+	read = time.Now()
+	value, err = load()
+	// One caller's cancellation is no answer for the others.
+	if err == nil || ctx.Err() == nil && !errors.Is(err, errBudget) {
+		c.value, c.err, c.read = value, err, read
+	}
+	return value, read, err
+}
