@@ -1,0 +1,208 @@
+package wait
+
+import (
+	"context"
+	"time"
+
+	"github.com/azsettle/azsettle/internal/rbac"
+	"github.com/azsettle/azsettle/internal/refusal"
+	"github.com/azsettle/azsettle/internal/token"
+)
+
+const (
+	// slack is the room that the last try gets before a limit, beyond what a try is known to take.
+	slack = 250 * time.Millisecond
+	// tokenDelay covers azcore's bearer cache, which asks for a token at most every 30 s.
+	tokenDelay = 45 * time.Second
+)
+
+// A waiter is one call's wait. Only its own goroutine touches it.
+type waiter struct {
+	*Engine
+	call     Call
+	settings settings
+	limits   Limits
+	seat     *seat
+
+	attempts int
+	quickest time.Duration // of its tries
+	first    time.Time     // what limits count from
+	answered time.Time     // when the last try ended
+	accepted bool
+
+	refusal    *refusal.Refusal // the last
+	who        token.Identity   // whose token was refused
+	staleToken string           // a refused token that has been replaced
+
+	judgement judgement
+	judged    time.Time // when the verdict last changed
+	freshAt   time.Time // the judgement rests on nothing read before this
+	nextLook  time.Time
+	needs     map[refusal.Need]*needState
+}
+
+func (e *Engine) newWaiter(ctx context.Context, call Call) *waiter {
+	w := &waiter{Engine: e, call: call, settings: settingsOf(ctx), limits: e.Limits(ctx)}
+	w.settings.noWait = w.settings.noWait || call.Once
+	return w
+}
+
+// wait is the one loop. It starts with a refusal in hand.
+func (w *waiter) wait(ctx context.Context) (err error) {
+	defer func() {
+		if w.seat != nil {
+			w.turns.leave(w.seat)
+		}
+		w.report(ctx, true, err)
+	}()
+	for {
+		if err := w.stopAtOnce(); err != nil {
+			return err
+		}
+		if now := time.Now(); ctx.Err() == nil && !now.Before(w.nextLook) && !now.Before(w.pausedUntil()) {
+			w.look(ctx, w.settings.noWait, now)
+		}
+		if err := w.conclude(ctx); err != nil {
+			return err
+		}
+		w.report(ctx, false, nil)
+		if w.rest(ctx) {
+			if err := w.try(ctx); !w.takeIn(ctx, err) {
+				return err
+			}
+		}
+	}
+}
+
+func (w *waiter) try(ctx context.Context) error {
+	began := time.Now()
+	err := w.call.Try(ctx)
+	if took := time.Since(began); w.attempts == 0 || took < w.quickest {
+		w.quickest = took
+	}
+	w.attempts++
+	return err
+}
+
+// stopAtOnce returns an error if no evidence and no wait could help.
+func (w *waiter) stopAtOnce() error {
+	switch r := w.refusal; {
+	case r.Kind.Final():
+		w.judgement = judgement{verdict: Denied, reason: string(r.Kind), need: r.Needs[0]}
+	case r.Poll && w.call.Resubmits:
+		w.judgement, w.accepted = judgement{reason: PollRefused, need: r.Needs[0]}, true
+	default:
+		return nil
+	}
+	return w.failure(nil, 0)
+}
+
+// conclude returns an error if the wait is over.
+func (w *waiter) conclude(ctx context.Context) error {
+	for {
+		if err := ctx.Err(); err != nil {
+			return w.fail(err, 0)
+		}
+		now, end, paused := time.Now(), w.end(ctx), w.pausedUntil()
+		limit := w.limit()
+		denied := w.judgement.verdict == Denied && !limit.After(end)
+		switch {
+		case w.settings.noWait && !w.call.Once && (now.Before(limit) || paused.After(now) && denied):
+			next := rbac.Later(paused, now.Add(pause(now.Sub(w.first), 1, 0)))
+			return w.fail(nil, max(earlier(rbac.Later(next, w.refusal.Until), rbac.Later(limit, paused)).Sub(now), time.Millisecond))
+		case w.call.Once && now.Before(limit):
+			return w.fail(nil, 0)
+		case paused.After(now) && paused.After(w.patience(ctx)):
+			w.judgement.detail = "Azure asked for a pause that outlasts the limit"
+			return w.fail(w.deadlineError(ctx, paused), 0)
+		case now.Before(end) || paused.After(now) && denied || !w.settings.noWait && w.owesTry(ctx):
+			return nil
+		case !denied:
+			return w.fail(w.deadlineError(ctx, limit), 0)
+		case !w.freshAt.Before(w.judgement.limit):
+			return w.deny(ctx)
+		}
+		w.look(ctx, true, w.judgement.limit) // a grant may have been made since the last look
+	}
+}
+
+// rest sleeps, and reports whether it is time for a try and not for a look or the end.
+func (w *waiter) rest(ctx context.Context) bool {
+	now, paused := time.Now(), w.pausedUntil()
+	due := rbac.Later(w.end(ctx).Add(-w.margin()), paused) // the last try, turn or no turn
+	wake := rbac.Later(w.nextLook, paused)
+	switch {
+	case !w.owesTry(ctx):
+		sleep(ctx, earlier(wake, rbac.Later(w.end(ctx), paused)), nil)
+		return false
+	case !w.refusal.Until.IsZero(): // only time can help, so there are no turns to take
+		due = rbac.Later(earlier(due, earlier(w.refusal.Until, w.answered.Add(lookEvery))), paused)
+		sleep(ctx, earlier(due, wake), nil)
+	case due.After(now) && w.turns.await(ctx, w.seat, earlier(due, wake)):
+		return true
+	}
+	now = time.Now()
+	return ctx.Err() == nil && !now.Before(due) && !now.Before(w.pausedUntil())
+}
+
+// limit is when the verdict's time is up. A denial is held until a new token has been tried.
+func (w *waiter) limit() time.Time {
+	j := w.judgement
+	if j.reason == NoGrant && w.limits.Grace >= 0 && w.staleToken != "" && w.staleToken == w.token() {
+		return rbac.Later(j.limit, w.stateOf(j.need).first.Add(tokenDelay))
+	}
+	return j.limit
+}
+
+// end is the limit, unless the caller's time runs out first.
+func (w *waiter) end(ctx context.Context) time.Time { return w.within(ctx, w.limit()) }
+
+func (w *waiter) within(ctx context.Context, limit time.Time) time.Time {
+	if deadline, ok := ctx.Deadline(); ok {
+		limit = earlier(limit, deadline.Add(-min(slack, deadline.Sub(w.first)/10)))
+	}
+	if w.call.Expires != nil {
+		if expires := w.call.Expires(); !expires.IsZero() {
+			limit = earlier(limit, expires.Add(-slack))
+		}
+	}
+	return limit
+}
+
+// patience is the longest pause that is sat out. A grace period is too short to give up on.
+func (w *waiter) patience(ctx context.Context) time.Time {
+	if w.judgement.verdict == Denied {
+		return w.within(ctx, rbac.Later(w.limit(), w.unknownLimit(w.judgement.need, w.first)))
+	}
+	return w.end(ctx)
+}
+
+// deadlineError returns the context's error-to-be if its deadline comes before the given time.
+func (w *waiter) deadlineError(ctx context.Context, before time.Time) error {
+	if deadline, ok := ctx.Deadline(); ok && deadline.Add(-slack).Before(before) && time.Until(deadline) <= max(slack, time.Until(w.pausedUntil())) {
+		return context.DeadlineExceeded
+	}
+	return nil
+}
+
+func (w *waiter) margin() time.Duration { return w.quickest + slack }
+
+// owesTry reports whether the call has yet to make a last try of its own.
+func (w *waiter) owesTry(ctx context.Context) bool {
+	end := w.end(ctx)
+	return w.answered.Before(end.Add(-w.margin())) || w.answered.Before(w.judged) && !w.limit().After(end)
+}
+
+func (w *waiter) pausedUntil() time.Time { return w.turns.pausedUntil(w.seat) }
+
+func (w *waiter) deny(ctx context.Context) error {
+	if j := &w.judgement; j.reason == NoGrant {
+		w.memory.noteDenial(w.who, w.principal(), j.need, w.stateOf(j.need).graceSpent)
+		ctx, cancel := evidenceContext(ctx, time.Now().Add(2*time.Second))
+		defer cancel()
+		if role := w.Evidence.Eligible(ctx, w.query(j.need, j.at)); role != "" {
+			j.reason, j.detail = NotActivated, "eligible for "+role
+		}
+	}
+	return w.failure(nil, 0)
+}

@@ -1,0 +1,306 @@
+package wait
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+
+	"github.com/azsettle/azsettle/internal/client"
+	"github.com/azsettle/azsettle/internal/rbac"
+	"github.com/azsettle/azsettle/internal/refusal"
+	"github.com/azsettle/azsettle/internal/scope"
+)
+
+const (
+	lookEvery   = time.Minute
+	lookSoon    = 10 * time.Second // while the evidence is in doubt
+	lookTimeout = 10 * time.Second
+	// Grace in a new group counts from when it is seen to be readable, so a write there looks more often.
+	lookInNewGroup = 25 * time.Second
+	// A grant that was listed must stay away this long before we believe it: one replica may lack it.
+	vanishedFor = time.Minute
+	// A date further ahead than this is wrong, and does not count as recent.
+	clockSkew = 5 * time.Minute
+)
+
+// A judgement is what the evidence says of one need.
+type judgement struct {
+	verdict        Verdict
+	reason, detail string
+	limit          time.Time
+	need           refusal.Need
+	at             scope.Scope // where it was weighed
+	within         scope.Scope // the narrowest scope that is known to hold the cause
+	lookAgain      time.Time
+}
+
+// needState is what earlier looks of this wait found.
+type needState struct {
+	first      time.Time // when the need was first refused
+	graceSpent time.Duration
+	granted    judgement // the last that rested on a recent grant
+	vanished   time.Time // since when that grant has been missing
+	missing    bool      // its management group was seen not to exist
+	exists     bool
+}
+
+func (w *waiter) stateOf(need refusal.Need) *needState {
+	// Not by its exact scope: a resubmitted operation may make up a new name each time.
+	key := refusal.Need{Action: need.Action, Scope: need.At().Container().Key()}
+	s := w.needs[key]
+	if s == nil {
+		// Each need gets a whole grace period, even late in a wait. A reconciler keeps its own time.
+		if s = (&needState{first: w.answered}); w.settings.noWait {
+			s.first = w.first
+		}
+		w.needs[key] = s
+	}
+	return s
+}
+
+// A look is one reading of the evidence.
+type look struct {
+	ours   bool
+	strict bool      // nothing read before since will do
+	since  time.Time // if strict
+}
+
+// evidenceContext keeps what the caller attached for its own request off ours.
+func evidenceContext(ctx context.Context, deadline time.Time) (context.Context, context.CancelFunc) {
+	ctx = policy.WithCaptureResponse(policy.WithHTTPHeader(client.NoRetries(ctx), http.Header{}), new(*http.Response))
+	return context.WithDeadline(ctx, deadline)
+}
+
+// look renews the token and weighs every need. One that is denied decides; otherwise the longest wait does.
+func (w *waiter) look(ctx context.Context, strict bool, since time.Time) {
+	deadline := time.Now().Add(lookTimeout)
+	if !w.nextLook.IsZero() && w.judgement.verdict != Denied {
+		deadline = earlier(deadline, w.end(ctx))
+	}
+	ctx, cancel := evidenceContext(ctx, w.within(ctx, deadline))
+	defer cancel()
+
+	l := look{strict: strict, since: since}
+	if kind := w.refusal.Kind; kind.AboutAccess() || kind == refusal.Replication {
+		l.ours = w.isOurs(ctx)
+	}
+	if l.ours && w.refusal.Kind.AboutAccess() {
+		w.renew(ctx)
+	}
+	var decisive judgement
+	next := time.Now().Add(lookEvery)
+	for i, need := range w.refusal.Needs {
+		j := w.weigh(ctx, l, need)
+		if j.need = need; !j.lookAgain.IsZero() && ctx.Err() == nil {
+			next = earlier(next, j.lookAgain)
+		}
+		if i == 0 || decisive.verdict != Denied && (j.verdict == Denied || j.limit.After(decisive.limit)) {
+			decisive = j
+		}
+	}
+	if ctx.Err() != nil && !w.nextLook.IsZero() && w.judgement.verdict != Denied {
+		decisive = w.judgement // a look that was cut short has found nothing new
+	}
+	if !w.nextLook.IsZero() && !strict && decisive.verdict != w.judgement.verdict {
+		w.judged = time.Now()
+	}
+	w.judgement, w.nextLook, w.freshAt = decisive, rbac.Later(next, time.Now().Add(shortestPause)), time.Time{}
+	if strict {
+		w.freshAt = since
+	}
+	w.sit()
+}
+
+func (w *waiter) renew(ctx context.Context) {
+	refused := w.token()
+	if refused == "" {
+		return
+	}
+	// If renewal fails, the old token goes on working and the wait goes on with it.
+	if fresh, _ := w.Azure.Tokens.Renew(client.Bypass(ctx), refused); fresh != "" && fresh != refused {
+		if w.staleToken = cmp.Or(w.staleToken, refused); w.call.Renewed != nil {
+			w.call.Renewed(fresh)
+		}
+	}
+}
+
+// weigh goes through the rows of evidence. The first that applies decides.
+func (w *waiter) weigh(ctx context.Context, l look, need refusal.Need) judgement {
+	r, state := w.refusal, w.stateOf(need)
+	switch r.Kind {
+	case refusal.Settling:
+		limit := w.first.Add(orDefault(w.limits.Pending, max(defaultPending, r.Until.Sub(w.first)+lookEvery)))
+		return judgement{verdict: Pending, reason: string(r.Kind), limit: limit}
+	case refusal.NotFound:
+		limit := w.memory.createdAt(w.who, r).Add(min(visibleWithin, w.pending()))
+		return judgement{verdict: Pending, reason: RecentWrite, limit: limit}
+	}
+
+	at, missing := w.place(ctx, l, need, state)
+
+	// 1. A recent write explains it.
+	written := w.explain(ctx, l, need, at)
+	if written.match == rbac.Yes {
+		return judgement{verdict: Pending, reason: RecentWrite, detail: written.detail, limit: written.at.Add(w.pending()), within: written.within}
+	}
+	start, graceEnd := w.first, state.first.Add(w.grace(need, state))
+	if written.match == rbac.Maybe && w.limits.Grace == 0 {
+		graceEnd = rbac.Later(graceEnd, written.at.Add(r.Bound(refusal.Need{})))
+	}
+	q := w.query(need, at)
+	q.Strict, q.Since = l.strict, l.oldest(lookEvery)
+	if state.granted.within != "" {
+		q.At = state.granted.within
+	}
+	if !state.vanished.IsZero() {
+		q.Since = l.oldest(lookSoon)
+	}
+	if born := w.birthOf(at); born != nil {
+		readable, j := w.watch(ctx, l, born, need)
+		if readable.IsZero() {
+			return j
+		}
+		q.Since = rbac.Later(q.Since, born.at)
+		start, graceEnd = rbac.Later(start, readable), rbac.Later(graceEnd, readable.Add(orDefault(w.limits.Grace, longGrace)))
+	}
+
+	// 2. The management group does not exist.
+	if missing {
+		if w.asksForGroup() && at.Equal(need.At()) {
+			graceEnd = state.first
+		}
+		return judgement{verdict: Denied, reason: GroupMissing, detail: "no group is named " + at.Container().Name(), limit: graceEnd, lookAgain: time.Now().Add(lookSoon)}
+	}
+
+	j := w.unexplained(need, start)
+	if r.Kind != refusal.RBAC || need.Action == "" || at == "" || !l.ours {
+		return j
+	}
+	evidence := w.Evidence.Grants(ctx, q)
+	w.memory.overlayRoles(w.who, &evidence)
+	found := evidence.Find(q.Action)
+	j.at, j.lookAgain = at, evidence.Read.Add(lookEvery)
+	switch age := time.Since(found.Newest); {
+	// 3. A recent grant allows it.
+	case found.Match == rbac.Yes && age < w.recently() && age > -clockSkew:
+		j.verdict, j.reason, j.limit = Pending, RecentGrant, found.Newest.Add(w.pending())
+		j.detail = found.Role + " at " + string(found.Scope)
+		if q.At.Contains(found.Scope) {
+			j.within = found.Scope
+		}
+		state.granted, state.vanished = j, time.Time{}
+
+	// 4. No grant allows it.
+	case found.Match == rbac.No && evidence.Complete:
+		if state.granted.reason != "" {
+			state.vanished = cmp.Or(state.vanished, evidence.Read)
+			graceEnd, j.lookAgain = rbac.Later(graceEnd, state.vanished.Add(vanishedFor)), evidence.Read.Add(lookSoon)
+		}
+		j.verdict, j.reason, j.limit = Denied, NoGrant, graceEnd
+
+	// 5. Anything else.
+	case found.Match == rbac.Yes:
+		j.reason, j.detail = OldGrant, found.Role+" at "+string(found.Scope)
+		if state.granted.reason == "" {
+			state.granted = j
+		}
+		j.limit, state.vanished = rbac.Later(j.limit, state.granted.limit), time.Time{}
+	case found.Match == rbac.Maybe:
+		j.reason = string(refusal.Unverifiable)
+	case state.granted.reason != "":
+		return state.granted // failing to read is no news
+	default:
+		j.reason, j.detail = Unreadable, unreadable(evidence.Err)
+		if refusal.Transient(evidence.Err) {
+			j.lookAgain = time.Now().Add(lookSoon)
+		}
+	}
+	return j
+}
+
+// place returns the scope to weigh a need at, and whether that lies in a management group that does not exist.
+// The creation of a group is weighed at its parent.
+func (w *waiter) place(ctx context.Context, l look, need refusal.Need, state *needState) (at scope.Scope, missing bool) {
+	at = need.At()
+	if !l.ours || w.refusal.Poll {
+		return at, false
+	}
+	missing = w.groupIsMissing(ctx, l, at.Container(), state)
+	if parent := w.refusal.Parent; missing && parent != "" {
+		if self, _ := w.Evidence.Self(ctx); parent == scope.Root {
+			// The default group may not be the root, but nothing else says where the root is.
+			return scope.Nearest("/providers/Microsoft.Management/managementGroups/" + self.Tenant), false
+		}
+		return parent, w.groupIsMissing(ctx, l, parent, w.stateOf(refusal.Need{Scope: string(parent)}))
+	}
+	return at, missing
+}
+
+func (w *waiter) groupIsMissing(ctx context.Context, l look, group scope.Scope, state *needState) bool {
+	if !group.IsGroup() || w.memory.birth(w.who, group) != nil || state.exists && !w.asksForGroup() {
+		return false
+	}
+	missing, err := w.Evidence.GroupIsMissing(ctx, group, rbac.Later(l.oldest(lookSoon), state.first))
+	if err != nil {
+		return false
+	}
+	if state.missing && !missing {
+		w.memory.noteBirth(w.who, group) // somebody else has just created it
+	}
+	state.missing, state.exists = missing, !missing
+	return missing
+}
+
+// asksForGroup reports whether the call is one by which callers ask whether a thing exists.
+func (w *waiter) asksForGroup() bool {
+	req := w.refusal.Request
+	return w.call.Callers && !w.call.Resubmits && req != nil && refusal.AsksExistence(req.Method)
+}
+
+// oldest is the earliest read that will do for a look that comes round every so often.
+func (l look) oldest(every time.Duration) time.Time {
+	if l.strict {
+		return l.since
+	}
+	return time.Now().Add(shortestPause - every)
+}
+
+func (w *waiter) query(need refusal.Need, at scope.Scope) rbac.Query {
+	q := rbac.Query{Principal: w.principal(), Scope: at, At: at.Container(), Action: rbac.Action{Name: need.Action, Data: need.Data}}
+	if need.Data {
+		q.At = at.Resource()
+	}
+	if !w.call.Callers {
+		q.At = at // a probe has listed here already, and shares its list with nobody
+	}
+	return q
+}
+
+// unexplained is the judgement without evidence.
+func (w *waiter) unexplained(need refusal.Need, start time.Time) judgement {
+	return judgement{verdict: Unknown, reason: string(w.refusal.Kind), need: need, limit: w.unknownLimit(need, start)}
+}
+
+func (w *waiter) unknownLimit(need refusal.Need, start time.Time) time.Time {
+	return start.Add(orDefault(w.limits.Unknown, w.refusal.Bound(need)))
+}
+
+func (w *waiter) pending() time.Duration { return orDefault(w.limits.Pending, defaultPending) }
+
+// recently is how far back a change explains a refusal. A shorter limit ends the wait; it does not make the change old.
+func (w *waiter) recently() time.Duration { return max(defaultPending, w.pending()) }
+
+func (w *waiter) grace(need refusal.Need, state *needState) time.Duration {
+	grace := longGrace
+	if w.call.Callers {
+		grace = shortGrace
+	}
+	if grace = orDefault(w.limits.Grace, grace); w.memory.wasDenied(w.who, w.principal(), need, grace, state.first) {
+		return 0
+	}
+	state.graceSpent = grace
+	return grace
+}
