@@ -1,0 +1,95 @@
+package retrypolicy
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/azsettle/azsettle/internal/token"
+)
+
+// RoundTripper returns the policy as a layer over next, for the Graph SDK and other clients that are not
+// built on azcore. A nil next is http.DefaultTransport.
+//
+// As a RoundTripper must, it returns the last response when it gives up; OnEvent gets the reason. It stops
+// before the request's deadline and before the request's token expires. Only a cancellation is an error.
+//
+// A body is sent again through GetBody or Seek. Of one that has neither, up to 4 MiB are kept; a longer
+// one is sent once.
+func (p *Policy) RoundTripper(next http.RoundTripper) http.RoundTripper {
+	if next == nil {
+		next = http.DefaultTransport
+	}
+	return roundTripper{p, next}
+}
+
+type roundTripper struct {
+	policy *Policy
+	next   http.RoundTripper
+}
+
+func (t roundTripper) RoundTrip(req *http.Request) (*http.Response, error) {
+	x := exchange{Policy: t.policy, request: req, transport: &transportCall{next: t.next, bearer: token.Bearer(req)}}
+	if req.Body != nil && req.Body != http.NoBody && req.GetBody == nil {
+		x.body = replayOf(req.Body)
+		defer req.Body.Close()
+	}
+	gaveUp := x.run()
+	// If the last try drew no response, there is only the error to return.
+	if gaveUp != nil && (errors.Is(req.Context().Err(), context.Canceled) || x.resp == nil) {
+		if x.resp != nil {
+			x.resp.Body.Close()
+		}
+		return nil, gaveUp
+	}
+	return x.resp, x.err
+}
+
+func replayOf(body io.Reader) *replay {
+	if seeker, ok := body.(io.ReadSeeker); ok {
+		if start, err := seeker.Seek(0, io.SeekCurrent); err == nil { // a pipe is a file too
+			return newReplay(seeker, start)
+		}
+	}
+	return newReplay(&spool{stream: body}, 0)
+}
+
+// A transportCall sends one request through a RoundTripper. Authentication lies above it, so
+// it has to mind the token itself.
+type transportCall struct {
+	next    http.RoundTripper
+	bearer  string // empty if a layer below adds the token
+	renewed bool
+	tried   bool
+}
+
+func (c *transportCall) send(ctx context.Context, req *http.Request, body *replay) (*http.Request, *http.Response, error) {
+	var err error
+	if c.tried || body != nil {
+		req = req.Clone(ctx) // a RoundTripper may not change its caller's request
+	}
+	if body != nil {
+		req.GetBody = func() (io.ReadCloser, error) { return body.open(ctx) }
+	}
+	if req.GetBody != nil && (c.tried || body != nil) {
+		if req.Body, err = req.GetBody(); err != nil {
+			return nil, nil, err
+		}
+	}
+	if c.renewed {
+		req.Header.Set("Authorization", "Bearer "+c.bearer)
+	}
+	c.tried = true
+	resp, err := c.next.RoundTrip(req)
+	return req, resp, err
+}
+
+func (c *transportCall) setToken(fresh string) {
+	if c.bearer != "" {
+		c.bearer, c.renewed = fresh, true
+	}
+}
+
+func (c *transportCall) expires() time.Time { return token.Parse(c.bearer).Expires }

@@ -1,0 +1,77 @@
+package waitfor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+
+	"github.com/azsettle/azsettle/internal/rbac"
+	"github.com/azsettle/azsettle/internal/scope"
+	"github.com/azsettle/azsettle/internal/wait"
+)
+
+// Caller, as a PrincipalID, is whoever the credential stands for.
+const Caller = "caller"
+
+// Access is what a principal should be able to do.
+type Access struct {
+	// PrincipalID is an object ID, or Caller. An empty one is an error, since it is mostly an unset variable.
+	PrincipalID string
+	// Scope is a management group, subscription, resource group or resource.
+	Scope string
+	// Actions and DataActions are whole names without wildcards, such as
+	// "Microsoft.Resources/deployments/write". There must be at least one.
+	Actions, DataActions []string
+}
+
+// An inquiry is a valid Access with the engine that answers it.
+type inquiry struct {
+	*wait.Engine
+	principal string // empty for the caller, until identify
+	caller    bool
+	scope     scope.Scope
+	actions   []rbac.Action
+}
+
+var actionName = regexp.MustCompile(`^[\w-]+(\.[\w-]+)+(/[\w.$:{}()-]+)+$`)
+
+func newInquiry(cred azcore.TokenCredential, a Access, o *Options) (*inquiry, error) {
+	q := &inquiry{}
+	var err error
+	if q.principal, err = scope.Principal(a.PrincipalID, Caller); err != nil {
+		return nil, fmt.Errorf("waitfor: %w", err)
+	}
+	if q.scope, err = scope.Parse(a.Scope); err != nil {
+		return nil, fmt.Errorf("waitfor: %w", err)
+	}
+	seen := map[rbac.Action]bool{}
+	for kind, names := range [][]string{a.Actions, a.DataActions} {
+		for _, name := range names {
+			action := rbac.Action{Name: strings.TrimSpace(name), Data: kind == 1}
+			if !actionName.MatchString(action.Name) {
+				return nil, fmt.Errorf("waitfor: action %q must be a whole name without wildcards, such as Microsoft.Resources/deployments/write", name)
+			}
+			if key := (rbac.Action{Name: strings.ToLower(action.Name), Data: action.Data}); !seen[key] {
+				seen[key], q.actions = true, append(q.actions, action)
+			}
+		}
+	}
+	if q.actions == nil {
+		return nil, errors.New("waitfor: no actions or data actions are given")
+	}
+	q.Engine, err = o.engine(cred)
+	return q, err
+}
+
+// identify finds out whether the principal is the caller. If tokens are not JWTs, the caller has no known ID.
+func (q *inquiry) identify(ctx context.Context) error {
+	self, err := q.Evidence.Self(ctx)
+	if err == nil && (q.principal == "" || q.principal == self.Object) {
+		q.principal, q.caller = self.Object, true
+	}
+	return err
+}

@@ -1,0 +1,84 @@
+package waitfor
+
+import (
+	"context"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/cloud"
+
+	"github.com/azsettle/azsettle/internal/client"
+	"github.com/azsettle/azsettle/internal/wait"
+)
+
+// Graph names Microsoft Graph in a cloud.Configuration. It is derived for the public, US Government and
+// China clouds. Any other cloud must set its Endpoint and Audience before Graph can be called.
+const Graph cloud.ServiceName = client.GraphService
+
+// Options configures a wait. Nil means the defaults.
+type Options struct {
+	// ClientOptions is for the library's own requests: cloud, transport, retries, tracing.
+	ClientOptions azcore.ClientOptions
+	// Limits bounds the wait.
+	Limits Limits
+	// OnEvent is told how the wait stands, on the waiting call's goroutine and with its context.
+	// Without it, a wait that passes 10 s logs one line a minute through slog.Default.
+	OnEvent func(context.Context, Event)
+}
+
+// Limits says how long each verdict is waited on. Zero is the default, and a negative limit means not to wait.
+type Limits struct {
+	// Pending counts from the change that explains the refusal. The default is 45 minutes.
+	Pending time.Duration
+	// Unknown counts from the first refusal. The default is the service's: 10 minutes; 20 in a
+	// management group; 15 for App Configuration; 5 for directory replication.
+	Unknown time.Duration
+	// Grace is how long "no grant allows it" must hold before it is a denial. The default is
+	// 20 s in retrypolicy and Retry, and 2 minutes in other waits and in a new management group.
+	Grace time.Duration
+	// Settle is how old a grant must be to count as in force, where nothing can probe it.
+	// The default is 5 minutes.
+	Settle time.Duration
+}
+
+// Result describes a wait that succeeded.
+type Result struct {
+	// Waited is how long the call took.
+	Waited time.Duration
+	// Attempts counts the tries. The burst that confirms a success is part of the last one.
+	Attempts int
+	// Observed is true if the service let the action itself through, and false if access was inferred.
+	Observed bool
+}
+
+// WithLimits sets limits for the calls made with the returned context, in every package. Its zero
+// fields leave the limits of the options as they are.
+func WithLimits(ctx context.Context, l Limits) context.Context {
+	return wait.WithLimits(ctx, wait.Limits(l))
+}
+
+// WithChange says that access at scope was changed elsewhere, at the given time. Refusals within
+// that scope are then Pending. A malformed scope is an error of the wait that would have used it.
+func WithChange(ctx context.Context, scope string, at time.Time) context.Context {
+	return wait.WithChange(ctx, scope, at)
+}
+
+// NoWait makes calls try once and look at the evidence once, without sleeping. Where they would wait they
+// return ErrNotYet with RetryAfter. Limits count from firstRefused, which the caller keeps between
+// calls; the zero time means now.
+func NoWait(ctx context.Context, firstRefused time.Time) context.Context {
+	return wait.NoWait(ctx, firstRefused)
+}
+
+func (o *Options) engine(cred azcore.TokenCredential) (*wait.Engine, error) {
+	if o == nil {
+		o = &Options{}
+	}
+	return wait.New(cred, o.ClientOptions, wait.Limits(o.Limits), o.OnEvent)
+}
+
+// observe runs a call whose success is the service's own.
+func observe(ctx context.Context, e *wait.Engine, call wait.Call) (Result, error) {
+	r, err := e.Run(ctx, call)
+	return Result{Waited: r.Waited, Attempts: r.Attempts, Observed: err == nil}, err
+}

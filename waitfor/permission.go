@@ -1,0 +1,185 @@
+package waitfor
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+
+	"github.com/azsettle/azsettle/internal/rbac"
+	"github.com/azsettle/azsettle/internal/refusal"
+	"github.com/azsettle/azsettle/internal/wait"
+)
+
+// Permission waits until a principal can do every action of a.
+//
+// Result.Observed is true only if each action is a read that the caller made and Azure let through.
+// Otherwise access is inferred:
+//
+//   - for the caller's other actions, from the permissions API and, where the role has one that the
+//     caller's other roles lack, from a read;
+//   - for data actions and for another principal, which nothing here can probe, from the grant being
+//     Limits.Settle old. For a vault, keyvault.WaitForAccess is quicker and surer.
+func Permission(ctx context.Context, cred azcore.TokenCredential, a Access, o *Options) (Result, error) {
+	q, err := newInquiry(cred, a, o)
+	if err != nil {
+		return Result{}, err
+	}
+	p := &permissionWait{inquiry: q, reads: readsAt(q.scope)}
+	r, err := q.Run(ctx, wait.Call{Name: "waitfor.Permission", Try: p.try, ReadOnly: true})
+	return Result{Waited: r.Waited, Attempts: r.Attempts, Observed: err == nil && p.observed}, err
+}
+
+// If the permissions API still lacks a grant this long after it was made, it is not running ahead of the
+// data planes, most of which take less.
+const laggingAPI = 2 * time.Minute
+
+type permissionWait struct {
+	*inquiry
+	reads    []read
+	observed bool
+	settling wait.Settling
+	unlisted time.Time // when the permissions API last lacked an action
+}
+
+func (p *permissionWait) try(ctx context.Context) error {
+	if err := p.identify(ctx); err != nil {
+		return err
+	}
+	var probes []wait.Probe
+	var inferred []rbac.Action
+	for _, action := range p.actions {
+		if i := slices.IndexFunc(p.reads, func(r read) bool { return r.isFor(action) }); i >= 0 && p.caller {
+			probes = append(probes, p.probe(p.reads[i], action))
+		} else {
+			inferred = append(inferred, action)
+		}
+	}
+	if p.observed = inferred == nil; !p.observed {
+		more, err := p.infer(ctx, inferred)
+		if probes = append(probes, more...); err != nil || probes == nil {
+			return err
+		}
+	}
+	return wait.All(probes...).Confirmed(ctx)
+}
+
+// infer returns a refusal unless the records show every action, and then the probes that can bear them out.
+func (p *permissionWait) infer(ctx context.Context, actions []rbac.Action) ([]wait.Probe, error) {
+	var listed rbac.Evidence
+	var probes []wait.Probe
+	if p.caller {
+		var err error
+		if listed, err = p.askPermissions(ctx, actions); err != nil {
+			p.unlisted = time.Now()
+			return nil, err
+		}
+		if listed.Complete {
+			probes = append(probes, func(ctx context.Context) error { _, err := p.askPermissions(ctx, actions); return err })
+		}
+	}
+	grants := p.Evidence.Grants(ctx, rbac.Query{Principal: p.principal, Scope: p.scope, Since: time.Now()})
+	if err := stopsInquiry(grants.Err); err != nil {
+		return nil, err
+	}
+	if err := p.lacking(grants, actions); err != nil && !listed.Complete {
+		return nil, err
+	}
+	denials, err := p.Evidence.Denials(ctx, p.principal, p.scope, grants)
+	if fault := cmp.Or(transient(grants.Err), transient(err)); fault != nil {
+		return nil, &refusal.Refusal{Kind: refusal.Unavailable, Err: fault}
+	}
+
+	var youngest rbac.Action
+	var granted time.Time
+	standIns := map[string]bool{}
+	for _, action := range actions {
+		found := grants.Find(action)
+		blocked, name := denials.Blocks(action)
+		switch {
+		case blocked == rbac.Yes:
+			return nil, p.refuse(refusal.DenyAssignment, "deny assignment "+name, action)
+		case blocked == rbac.Maybe:
+			return nil, p.refuse(refusal.Unverifiable, "deny assignment "+name, action)
+		case found.Match == rbac.Maybe:
+			return nil, p.refuse(refusal.Unverifiable, "", action)
+		}
+		standIn := slices.IndexFunc(p.reads, func(r read) bool {
+			return p.caller && !action.Data && (listed.Proves([]rbac.Action{r.action}, action) || grants.Proves([]rbac.Action{r.action}, action))
+		})
+		if standIn >= 0 && !standIns[p.reads[standIn].path] {
+			standIns[p.reads[standIn].path], probes = true, append(probes, p.probe(p.reads[standIn], action))
+		}
+		since := found.Oldest
+		if found.Match == rbac.No {
+			since = p.unlisted // the grant cannot be read, but the permissions API has just begun to show it
+		}
+		shown := standIn >= 0 || listed.Complete && (!action.Data || p.unlisted.Sub(since) >= laggingAPI)
+		if !shown && since.After(granted) {
+			youngest, granted = action, since
+		}
+	}
+	if granted.IsZero() {
+		return probes, nil
+	}
+	return probes, p.settling.Check(p.Limits(ctx), p.principal, wait.NeedOf(youngest, p.scope), granted)
+}
+
+// askPermissions returns a refusal if the permissions API answers and lacks one of the actions.
+func (p *permissionWait) askPermissions(ctx context.Context, actions []rbac.Action) (rbac.Evidence, error) {
+	var resp *http.Response
+	listed := p.Evidence.Permissions(policy.WithCaptureResponse(ctx, &resp), p.scope)
+	if err := cmp.Or(stopsInquiry(listed.Err), transient(listed.Err)); err != nil {
+		return listed, err
+	}
+	// With no role at all, the question itself may be refused.
+	noRole := refusal.Status(listed.Err) == http.StatusForbidden && p.scope.Subscription() != ""
+	if missing := p.lacking(listed, actions); missing != nil && (listed.Complete || noRole) {
+		if resp != nil {
+			missing.Request = resp.Request // for its token, which a new one may put right
+		}
+		if refused := refusal.FromError(listed.Err); refused != nil {
+			missing.Principal = cmp.Or(missing.Principal, refused.Principal)
+		}
+		return listed, missing
+	}
+	return listed, nil
+}
+
+// lacking returns a refusal of the actions that the evidence does not show, if there are any.
+func (p *permissionWait) lacking(e rbac.Evidence, actions []rbac.Action) *refusal.Refusal {
+	missing := slices.DeleteFunc(slices.Clone(actions), func(a rbac.Action) bool { return e.Find(a).Match != rbac.No })
+	if len(missing) == 0 {
+		return nil
+	}
+	r := p.refuse(refusal.RBAC, "", missing...)
+	r.Err = e.Err
+	return r
+}
+
+func (q *inquiry) refuse(kind refusal.Kind, detail string, actions ...rbac.Action) *refusal.Refusal {
+	r := &refusal.Refusal{Kind: kind, Principal: q.principal, Detail: detail}
+	for _, action := range actions {
+		r.Needs = append(r.Needs, wait.NeedOf(action, q.scope))
+	}
+	return r
+}
+
+// stopsInquiry returns err if it is about the whole question, not only about reading evidence.
+func stopsInquiry(err error) error {
+	if r := refusal.FromError(err); r != nil && r.Kind == refusal.WrongTenant || refusal.HasCode(err, "SubscriptionNotFound") {
+		return err
+	}
+	return nil
+}
+
+func transient(err error) error {
+	if refusal.Transient(err) {
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,73 @@
+package waitfor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+
+	"github.com/azsettle/azsettle/internal/rbac"
+)
+
+// Role names a role definition.
+type Role struct {
+	// ID is the definition's GUID.
+	ID string
+	// Name is its display name, such as "Key Vault Secrets User".
+	Name string
+}
+
+// NarrowestRole returns the built-in role that allows every action of a and least else: the one to assign
+// after a denial. a.PrincipalID is not used. The caller must be able to read role definitions at a.Scope.
+//
+// Azure does not say how many operations a wildcard covers, so breadth is an estimate. Read the role
+// before you assign it.
+func NarrowestRole(ctx context.Context, cred azcore.TokenCredential, a Access, o *Options) (_ Role, err error) {
+	a.PrincipalID = Caller
+	q, err := newInquiry(cred, a, o)
+	if err != nil {
+		return Role{}, err
+	}
+	ctx, end := q.Span(ctx, "waitfor.NarrowestRole")
+	defer func() { end(err) }()
+	roles, err := q.Evidence.Roles(ctx, q.scope)
+	if err != nil {
+		return Role{}, err
+	}
+	var fitting []*rbac.Role
+	for _, role := range roles {
+		if role.BuiltIn() && !slices.ContainsFunc(q.actions, func(a rbac.Action) bool { return role.Allows(a) != rbac.Yes }) {
+			fitting = append(fitting, role)
+		}
+	}
+	if fitting == nil {
+		return Role{}, errors.New("waitfor: no single built-in role allows all of these actions")
+	}
+	best := slices.MinFunc(fitting, func(a, b *rbac.Role) int {
+		return cmp.Or(cmp.Compare(breadth(a), breadth(b)), cmp.Compare(a.RoleName, b.RoleName))
+	})
+	return Role{ID: best.ID, Name: best.RoleName}, nil
+}
+
+// breadth estimates how much a role allows. A wildcard counts for more the earlier it comes, and
+// anything counts for less if it only reads.
+func breadth(role *rbac.Role) int {
+	total := 0
+	for _, p := range role.Permissions {
+		for _, pattern := range slices.Concat(p.Actions, p.DataActions) {
+			weight := 1
+			if before, _, wild := strings.Cut(pattern, "*"); wild {
+				weight = []int{20_000, 100, 20, 5}[min(strings.Count(before, "/"), 3)]
+			}
+			if !strings.HasSuffix(strings.ToLower(pattern), "/read") {
+				weight *= 10
+			}
+			total += weight
+		}
+		total -= len(p.NotActions) // of two roles with the same wildcards, the one that takes more out
+	}
+	return total
+}

@@ -1,0 +1,68 @@
+package waitfor
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+	"unicode"
+)
+
+// describe says who was refused what, and why.
+func describe(principal, action, scope string, reason Reason, detail string) string {
+	who := "the caller"
+	if principal != "" {
+		who = "principal " + principal
+	}
+	var what string
+	switch {
+	case action != "":
+		what = who + " cannot do " + subject(action, scope)
+	case reason == ReasonDirectory && principal != "":
+		what = "object " + principal + " was not found"
+	case reason == ReasonSignIn && principal != "":
+		what = "application " + principal + " cannot sign in"
+	case scope != "":
+		what = "a request for " + scope + " is held back"
+	case principal != "":
+		what = who + " was refused"
+	default:
+		what = "the request was refused"
+	}
+	text := strings.TrimSuffix(what+": "+cmp.Or(explanations[reason], string(reason)), ": ")
+	if detail != "" {
+		text += " (" + detail + ")"
+	}
+	return text
+}
+
+func subject(action, scope string) string {
+	if action != "" && scope != "" {
+		return action + " at " + scope
+	}
+	return action + scope
+}
+
+func spent(waited time.Duration, attempts int) string {
+	if attempts == 1 {
+		return fmt.Sprintf("waited %s, 1 try", rounded(waited))
+	}
+	return fmt.Sprintf("waited %s, %d tries", rounded(waited), attempts)
+}
+
+func rounded(d time.Duration) string {
+	if d < 10*time.Second {
+		return d.Round(100 * time.Millisecond).String()
+	}
+	return d.Round(time.Second).String()
+}
+
+// printable keeps a service's text from breaking a log line or steering a terminal.
+func printable(s string) string {
+	return strings.TrimSpace(strings.Map(func(r rune) rune {
+		if !unicode.IsPrint(r) {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, s))
+}

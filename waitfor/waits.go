@@ -1,0 +1,111 @@
+package waitfor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
+	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/managementgroups/armmanagementgroups"
+
+	"github.com/azsettle/azsettle/internal/client"
+	"github.com/azsettle/azsettle/internal/refusal"
+	"github.com/azsettle/azsettle/internal/scope"
+	"github.com/azsettle/azsettle/internal/wait"
+	"github.com/azsettle/azsettle/mgid"
+)
+
+// ManagementGroup waits until the caller can read a management group. A group that does not exist yet
+// is waited for during Limits.Grace, since another process may be about to create it. After that the
+// error is ErrDenied, and IsNotFound is true.
+func ManagementGroup(ctx context.Context, cred azcore.TokenCredential, id mgid.ID, o *Options) (Result, error) {
+	if id.IsZero() {
+		return Result{}, errors.New("waitfor: the management group ID is empty")
+	}
+	e, err := o.engine(cred)
+	if err != nil {
+		return Result{}, err
+	}
+	groups, err := armmanagementgroups.NewClient(e.Azure.Credential(), e.Azure.ARMOptions())
+	if err != nil {
+		return Result{}, err
+	}
+	probe := wait.Probe(func(ctx context.Context) error {
+		_, err := groups.Get(ctx, id.Name(), nil)       // the client asks for no cached answer
+		if refusal.Status(err) == http.StatusNotFound { // Azure's rarer way to say what it mostly says with 403
+			return &refusal.Refusal{Kind: refusal.RBAC, Err: err, Request: refusal.Response(err).Request,
+				Needs: []refusal.Need{{Action: "Microsoft.Management/managementGroups/read", Scope: id.String()}}}
+		}
+		return err
+	})
+	return observe(ctx, e, wait.Call{Name: "waitfor.ManagementGroup", Try: probe.Confirmed, ReadOnly: true})
+}
+
+// Principal waits until Microsoft Graph shows a user, group or service principal. The caller needs a
+// Graph permission to read it. Resource Manager may learn of the principal later still; retrypolicy and
+// keyvault.Grant wait that out.
+func Principal(ctx context.Context, cred azcore.TokenCredential, objectID string, o *Options) (Result, error) {
+	id, ok := scope.GUID(objectID)
+	if !ok {
+		return Result{}, fmt.Errorf("waitfor: object ID %q is not a GUID", objectID)
+	}
+	e, err := o.engine(cred)
+	if err != nil {
+		return Result{}, err
+	}
+	graph, endpoint, err := e.Azure.Graph()
+	if err != nil {
+		return Result{}, fmt.Errorf("waitfor: %w", err)
+	}
+	// One GET is not worth the Graph SDK, which takes minutes to build.
+	probe := wait.Probe(func(ctx context.Context) error {
+		req, err := runtime.NewRequest(ctx, http.MethodGet, endpoint+"/v1.0/directoryObjects/"+id)
+		if err != nil {
+			return err
+		}
+		resp, err := graph.Do(req)
+		switch {
+		case err != nil || resp.StatusCode == http.StatusOK:
+			return err
+		case resp.StatusCode == http.StatusNotFound:
+			return &refusal.Refusal{Kind: refusal.Directory, Principal: id, Err: runtime.NewResponseError(resp)}
+		}
+		return runtime.NewResponseError(resp)
+	})
+	return observe(ctx, e, wait.Call{Name: "waitfor.Principal", Try: probe.Confirmed, ReadOnly: true})
+}
+
+// Token waits until cred yields a token, which a new application, secret or federated credential may
+// not do for minutes. A mistyped secret looks the same, and ends in ErrTimeout.
+func Token(ctx context.Context, cred azcore.TokenCredential, t policy.TokenRequestOptions, o *Options) (Result, error) {
+	if len(t.Scopes) == 0 {
+		return Result{}, errors.New("waitfor: the token request has no scopes")
+	}
+	e, err := o.engine(cred)
+	if err != nil {
+		return Result{}, err
+	}
+	return observe(ctx, e, wait.Call{Name: "waitfor.Token", ReadOnly: true, Try: func(ctx context.Context) error {
+		_, err := cred.GetToken(client.Bypass(ctx), t)
+		return err
+	}})
+}
+
+// Retry runs op again while it fails with a refusal that may pass, such as a what-if whose denial arrives
+// inside its last poll. op must be idempotent, and use the context that it is given.
+//
+// Retry never resubmits after a refused poll (ReasonPollRefused) or a deployment that may be partly
+// applied. Waits do not nest: a retrypolicy.Policy within op and Retry share one limit.
+func Retry(ctx context.Context, cred azcore.TokenCredential, op func(context.Context) error, o *Options) (Result, error) {
+	if op == nil {
+		return Result{}, errors.New("waitfor: the operation is nil")
+	}
+	e, err := o.engine(cred)
+	if err != nil {
+		return Result{}, err
+	}
+	return observe(ctx, e, wait.Call{Name: "waitfor.Retry", Try: op, Callers: true, Resubmits: true})
+}
