@@ -1,0 +1,246 @@
+package sim
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
+// The directory roles that the simulator knows.
+const (
+	GlobalAdministrator = "62e90394-69f5-4237-9190-012177145e10"
+	GlobalReader        = "f2ef992c-3afb-46b9-b7cf-a126ee74c451"
+)
+
+// PIM shapes Privileged Identity Management. In the zero value a group's policy IDs change once, when a policy write
+// or a schedule request onboards the group, and everything shows at once.
+type PIM struct {
+	GroupLag time.Duration // from when the directory knows a group until PIM does
+	ListLag  time.Duration // until lists stop showing a policy's old ID, with its old rules
+	ReadLag  time.Duration // until a write shows in reads
+
+	// NewGroup is the answer to a list while PIM does not know the group.
+	NewGroup NewGroupAnswer
+	// OldID is what becomes of a write to an ID that has changed.
+	OldID OldIDAnswer
+	// OnboardingLosesWrite accepts the write that changes a policy's first ID, and drops it.
+	OnboardingLosesWrite bool
+	// OnboardingReturnsOldID answers that write with the ID that it was sent to.
+	OnboardingReturnsOldID bool
+	// FirstWriteChangesID makes directory and Azure roles' policies change their ID once, as groups' do.
+	FirstWriteChangesID bool
+	// EveryWriteChangesID gives any policy a new ID with each write.
+	EveryWriteChangesID bool
+
+	// IgnoreFilter lists every role's policy, whichever was asked for.
+	IgnoreFilter bool
+	// BareLists leaves the rules out of lists.
+	BareLists bool
+	// NoContent answers a write of one Graph rule with 204.
+	NoContent bool
+
+	// Unlicensed refuses everything, as a tenant without Entra ID P2 does.
+	Unlicensed bool
+	// ReadOnly refuses Graph writes for want of a permission.
+	ReadOnly bool
+	// UnsupportedGroups refuses every group, as PIM does dynamic and synchronised ones.
+	UnsupportedGroups bool
+}
+
+// NewGroupAnswer is a choice for [PIM.NewGroup].
+type NewGroupAnswer int
+
+// All but the last have been reported.
+const (
+	NewGroupEmpty NewGroupAnswer = iota
+	NewGroupNotFound
+	NewGroupOtherRole // a row for the role that was not asked for
+	NewGroupForbidden
+)
+
+// OldIDAnswer is a choice for [PIM.OldID].
+type OldIDAnswer int
+
+// Which of these Azure does is not known.
+const (
+	OldIDNotFound OldIDAnswer = iota
+	OldIDLosesWrite
+	OldIDStillWorks
+)
+
+// PIMPolicy is the truth about a policy, whatever reads show.
+type PIMPolicy struct {
+	ID    string                     // Graph's ID, or Resource Manager's name
+	Rules map[string]json.RawMessage // by ID
+	// Writes are the IDs of the rules that requests have written, in order.
+	Writes []string
+}
+
+// pimState holds the policies, each made when it is first asked for.
+type pimState struct {
+	byRole map[[2]string]*pimPolicy
+	byID   map[string]*pimPolicy // old IDs too
+}
+
+type pimRules = map[string]json.RawMessage
+
+type pimPolicy struct {
+	scope, role string // the scope is a group's object ID, "/" or a Resource Manager scope
+	ids         history[string]
+	rules       history[pimRules]
+	retired     map[string]pimRules // what each old ID last held
+	writes      []string
+}
+
+func (p *pimPolicy) isGroup() bool { return !strings.HasPrefix(p.scope, "/") }
+func (p *pimPolicy) isARM() bool   { return !p.isGroup() && p.scope != "/" }
+func (p *pimPolicy) id() string    { return p.ids.in(eventually) }
+
+// listed returns the ID and rules that a list shows.
+func (p *pimPolicy) listed(v view) (string, pimRules) {
+	id := p.ids.in(v)
+	if rules, ok := p.retired[id]; ok {
+		return id, rules
+	}
+	return id, p.rules.in(v)
+}
+
+// PIMPolicy returns a role's policy. The scope is a group's object ID, "/" for a directory role, or a Resource Manager
+// scope; the role is "member", "owner" or a GUID.
+func (a *Azure) PIMPolicy(scope, role string) PIMPolicy {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	p := a.pimPolicy(scope, role)
+	return PIMPolicy{ID: p.id(), Rules: maps.Clone(p.rules.in(eventually)), Writes: slices.Clone(p.writes)}
+}
+
+// SetPIMRule adds or replaces a rule, which may be one that Azure would refuse. The policy keeps its ID.
+func (a *Azure) SetPIMRule(scope, role, rule string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	var parsed struct{ ID string }
+	if err := json.Unmarshal([]byte(rule), &parsed); err != nil || parsed.ID == "" {
+		panic("sim: a rule must be JSON with an id: " + rule)
+	}
+	p := a.pimPolicy(scope, role)
+	rules := maps.Clone(p.rules.in(eventually))
+	rules[parsed.ID] = json.RawMessage(rule)
+	p.rules.set(moment{}, rules)
+}
+
+// ChangePIMID gives a policy a new ID, as somebody else's request may. Both of a group's policies get one.
+func (a *Azure) ChangePIMID(scope, role string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.onboard(a.pimPolicy(scope, role))
+}
+
+func (a *Azure) pimPolicy(scope, role string) *pimPolicy {
+	key := [2]string{strings.ToLower(scope), strings.ToLower(role)}
+	if p := a.pim.byRole[key]; p != nil {
+		return p
+	}
+	if a.pim.byRole == nil {
+		a.pim = pimState{map[[2]string]*pimPolicy{}, map[string]*pimPolicy{}}
+	}
+	p := &pimPolicy{scope: scope, role: key[1], retired: map[string]pimRules{}}
+	p.ids.set(moment{}, a.newPIMID(p))
+	p.rules.set(moment{}, defaultPIMRules[p.isARM()]())
+	a.pim.byRole[key] = p
+	return p
+}
+
+func (a *Azure) newPIMID(p *pimPolicy) string {
+	id := a.newGUID()
+	if p.isGroup() {
+		id = "Group_" + p.scope + "_" + id
+	} else if !p.isARM() {
+		id = "DirectoryRole_" + TenantID + "_" + id
+	}
+	a.pim.byID[id] = p
+	return id
+}
+
+func (a *Azure) changePIMID(p *pimPolicy) {
+	p.retired[p.id()] = p.rules.in(eventually)
+	p.ids.set(a.after(a.cfg.PIM.ListLag), a.newPIMID(p))
+}
+
+func (a *Azure) onboard(p *pimPolicy) {
+	a.changePIMID(p)
+	if p.isGroup() {
+		a.changePIMID(a.pimPolicy(p.scope, otherGroupRole(p.role)))
+	}
+}
+
+func (p *pimPolicy) onboarded() bool { return len(p.retired) > 0 }
+
+func otherGroupRole(role string) string {
+	if role == "member" {
+		return "owner"
+	}
+	return "member"
+}
+
+// A pimFault is a refusal, which Graph and Resource Manager each put in their own shape.
+type pimFault struct {
+	status        int
+	code, message string
+}
+
+var (
+	pimUnlicensed = &pimFault{400, "AadPremiumLicenseRequired", "The tenant needs a Microsoft Entra ID P2 or Governance license."}
+	pimOldID      = &pimFault{404, "RoleSettingNotFound", "The role setting is not found."}
+	pimInvalid    = &pimFault{400, "InvalidPolicy", "The policy is invalid."}
+	pimConflict   = &pimFault{400, "MfaAndAcrsConflict", "MFA and an authentication context cannot both be enabled."}
+)
+
+// writePIM applies rules to the policy that has or had the ID, and returns the ID to answer with.
+func (a *Azure) writePIM(c *call, p *pimPolicy, id string, sent []json.RawMessage) (string, *pimFault) {
+	quirks := a.cfg.PIM
+	lost := false
+	if id != p.id() {
+		if quirks.OldID == OldIDNotFound {
+			return "", pimOldID
+		}
+		lost = quirks.OldID == OldIDLosesWrite
+	}
+	rules := maps.Clone(p.rules.in(eventually))
+	var written []string
+	for _, rule := range sent {
+		ruleID, fault := checkPIMRule(rule, rules, p.isARM())
+		if fault != nil {
+			return "", fault
+		}
+		rules[ruleID], written = rule, append(written, ruleID)
+	}
+	if lost {
+		return id, nil
+	}
+
+	c.changed = true
+	if !p.onboarded() && (p.isGroup() || quirks.FirstWriteChangesID) {
+		a.onboard(p)
+		lost = quirks.OnboardingLosesWrite
+	} else if quirks.EveryWriteChangesID {
+		a.changePIMID(p)
+	}
+	if !lost {
+		p.rules.set(a.after(quirks.ReadLag), rules)
+		p.writes = append(p.writes, written...)
+	}
+	if quirks.OnboardingReturnsOldID {
+		return id, nil
+	}
+	return p.id(), nil
+}
+
+func ruleList(rules pimRules) []json.RawMessage {
+	list := make([]json.RawMessage, 0, len(rules))
+	for _, id := range slices.Sorted(maps.Keys(rules)) {
+		list = append(list, rules[id])
+	}
+	return list
+}
