@@ -62,6 +62,7 @@ const (
 	ReasonReplication               = Reason(refusal.Replication)      // a definition, assignment or hierarchy change does not show
 	ReasonTransition                = Reason(refusal.Transition)       // a vault object is being deleted or recovered
 	ReasonNotKnownToPIM             = Reason(refusal.NotKnownToPIM)    // PIM does not show the policy
+	ReasonStalePolicy               = Reason(refusal.StalePolicy)      // PIM lists an old ID, or does not show a write
 	ReasonNameNotResolved           = Reason(refusal.Unresolved)       // the vault's host name does not resolve
 	ReasonUnavailable               = Reason(refusal.Unavailable)      // the service is throttling or failing
 	ReasonShouldRetry               = Reason(refusal.Custom)           // the caller's ShouldRetry asked for the wait
@@ -102,6 +103,7 @@ var explanations = map[Reason]string{
 	ReasonReplication:        "a definition, an assignment or a change to the hierarchy does not show, or not yet",
 	ReasonTransition:         "the object is still being deleted or recovered",
 	ReasonNotKnownToPIM:      "PIM does not show the policy, or not yet",
+	ReasonStalePolicy:        "PIM does not show the policy's new ID or latest write, or not yet",
 	ReasonNameNotResolved:    "the host name does not resolve; check the vault's name",
 	ReasonUnavailable:        "the service is throttling or failing",
 	ReasonShouldRetry:        "ShouldRetry asked for another try",

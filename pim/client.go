@@ -1,0 +1,137 @@
+// Package pim reads and writes Privileged Identity Management policies: those
+// of groups and directory roles through Microsoft Graph, and those of Azure
+// roles through Resource Manager.
+//
+// A group's policy ID changes when anybody first touches the group, and the old
+// ID is refused from then on. So callers hold a [Ref], which names the scope
+// and the role, and a [Client] finds the ID each time.
+package pim
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+
+	"github.com/azsettle/azsettle/internal/wait"
+	"github.com/azsettle/azsettle/waitfor"
+)
+
+// ClientOptions configure a [Client]. Nil means the defaults.
+type ClientOptions struct {
+	// ClientOptions set the cloud, transport, retries and tracing, for Graph as
+	// for Resource Manager.
+	ClientOptions azcore.ClientOptions
+	// Limits bound each wait. Unknown bounds the waits for PIM itself, which
+	// last up to 5 minutes by default.
+	Limits waitfor.Limits
+	// OnEvent is told of waits, with the waiting call's context.
+	OnEvent func(context.Context, waitfor.Event)
+}
+
+// GetOptions configure [Client.Get]. Nil means the defaults.
+type GetOptions struct {
+	// WaitForNew waits for a group, role or scope that PIM does not know yet.
+	WaitForNew bool
+}
+
+// UpdateOptions configure [Client.Update]. There are none yet.
+type UpdateOptions struct{}
+
+// Client reads and writes policies. It is safe for concurrent use.
+type Client struct {
+	engine *wait.Engine
+	arm    *resourceManager
+	graph  *graph
+	// noGraph is why graph is nil. A cloud without Graph still has Azure roles.
+	noGraph error
+}
+
+// NewClient returns a Client. It sends nothing.
+func NewClient(cred azcore.TokenCredential, o *ClientOptions) (*Client, error) {
+	if o == nil {
+		o = &ClientOptions{}
+	}
+	engine, err := wait.New(cred, o.ClientOptions, wait.Limits(o.Limits), o.OnEvent)
+	if err != nil {
+		return nil, fmt.Errorf("pim: %w", err)
+	}
+	c := &Client{engine: engine}
+	if c.arm, err = newResourceManager(engine.Azure); err != nil {
+		return nil, fmt.Errorf("pim: %w", err)
+	}
+	c.graph, c.noGraph = newGraph(engine.Azure)
+	return c, nil
+}
+
+// Get reads a policy, normally in one request, and rides out a change of its ID.
+//
+// A policy that PIM does not know is [ErrNotFound] at once, so that refreshing
+// a deleted group is quick. For a group that was just created, set
+// [GetOptions.WaitForNew].
+func (c *Client) Get(ctx context.Context, ref Ref, o *GetOptions) (_ Policy, err error) {
+	ctx, end := c.engine.Span(ctx, getSpan)
+	defer func() { end(err) }()
+	t, err := c.target(ref)
+	if err != nil {
+		return Policy{}, err
+	}
+	var seen snapshot
+	asksExistence := o == nil || !o.WaitForNew
+	// As a caller's own GET, a read under a management group that does not exist ends at once.
+	err = c.run(ctx, t, wait.Call{Name: getSpan, Callers: asksExistence, Try: func(ctx context.Context) (err error) {
+		if seen, err = t.read(ctx, false); asksExistence && isNotKnown(err) {
+			return halt{because(ErrNotFound, errors.Unwrap(err))}
+		}
+		return err
+	}})
+	if err != nil {
+		return Policy{}, fmt.Errorf("pim: reading %s: %w", ref, err)
+	}
+	return t.policy(seen), nil
+}
+
+// Update applies change to a policy's settings, writes the rules that differ,
+// and succeeds only once the service shows them. It waits for a group that PIM
+// does not know yet.
+//
+// If the ID changes, a write is lost or somebody else edits the policy, change
+// runs again on freshly read settings. Rules that this call has already written
+// are shown to it as they were before, so it never builds on its own half-done
+// work. An error from change ends the update, and [errors.Is] finds it.
+//
+// Settings that the service would refuse are [ErrInvalidSettings], before any
+// write. A failure after a write is an [*UpdateError].
+//
+// The service refuses MFA while an authentication context is on, so replacing
+// a context with MFA leaves a moment with neither. If Update fails there it puts
+// the context back, taking up to 30 seconds for that even after ctx has ended.
+func (c *Client) Update(ctx context.Context, ref Ref, change func(*Settings) error, _ *UpdateOptions) (_ Policy, err error) {
+	ctx, end := c.engine.Span(ctx, updateSpan)
+	defer func() { end(err) }()
+	t, err := c.target(ref)
+	if err != nil {
+		return Policy{}, err
+	}
+	if change == nil {
+		return Policy{}, errors.New("pim: the change function is nil")
+	}
+	u := &update{writer: newWriter(t), change: change, sent: map[string]sentRule{}}
+	if err := c.run(ctx, t, wait.Call{Name: updateSpan, Try: u.try}); err != nil {
+		return Policy{}, fmt.Errorf("pim: updating %s: %w", ref, c.abandon(ctx, u, err))
+	}
+	return t.policy(u.seen), nil
+}
+
+func (c *Client) target(ref Ref) (target, error) {
+	switch err := ref.Validate(); {
+	case err != nil:
+		return target{}, err
+	case ref.kind == KindAzureRole:
+		return target{c.arm, ref}, nil
+	case c.noGraph != nil:
+		return target{}, fmt.Errorf("pim: %w", c.noGraph)
+	}
+	return target{c.graph, ref}, nil
+}

@@ -1,0 +1,133 @@
+package pim
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"regexp"
+
+	"github.com/azsettle/azsettle/internal/client"
+	"github.com/azsettle/azsettle/internal/refusal"
+)
+
+// service is what differs between Microsoft Graph and Azure Resource Manager.
+type service interface {
+	// assignments returns a function that reads the next page of ref's list.
+	assignments(ref Ref) func(context.Context) (rows []assignment, more bool, err error)
+	// rules reads the rules of the named policy.
+	rules(ctx context.Context, ref Ref, policy string) ([]object, error)
+	// write replaces one rule of the named policy.
+	write(ctx context.Context, ref Ref, policy string, e edit) error
+	// id returns the named policy's ID.
+	id(ref Ref, policy string) string
+}
+
+// assignment is a listed row, which ties a role to its policy.
+type assignment struct {
+	ref    Ref
+	policy string   // the name that addresses the policy in a URL
+	rules  []object // empty if the row came without them
+	// effective means that rules may hold inherited values. They are right to
+	// show, but writing them back would copy those into the policy.
+	effective bool
+}
+
+// snapshot is a policy as one read found it.
+type snapshot struct {
+	name  string
+	rules ruleSet
+}
+
+// target is one role's policy at its service.
+type target struct {
+	service
+	ref Ref
+}
+
+// A name from a response goes into a URL.
+var policyName = regexp.MustCompile(`^[\w-]{1,200}$`)
+
+// read resolves the policy and reads its rules. Only if the list did not bring
+// suitable rules does that take a second request.
+func (t target) read(ctx context.Context, forWriting bool) (snapshot, error) {
+	row, err := t.find(ctx)
+	if err != nil {
+		return snapshot{}, err
+	}
+	if !policyName.MatchString(row.policy) {
+		return snapshot{}, halt{fmt.Errorf("the service gave a malformed policy ID, %.200q", row.policy)}
+	}
+	if len(row.rules) == 0 || forWriting && row.effective {
+		row.rules, err = t.rules(ctx, t.ref, row.policy)
+		switch {
+		case isStale(err):
+			return snapshot{}, t.stale(summary(err))
+		case err != nil:
+			return snapshot{}, err
+		case len(row.rules) == 0:
+			return snapshot{}, halt{fmt.Errorf("the service gave no rules for policy %s", row.policy)}
+		}
+	}
+	return snapshot{row.policy, newRuleSet(row.rules)}, nil
+}
+
+// find checks the scope and role of every row, because filters have been
+// ignored, and a new group's list has held only the other role.
+func (t target) find(ctx context.Context) (assignment, error) {
+	next := t.assignments(t.ref)
+	for range client.MaxPages {
+		rows, more, err := next(ctx)
+		switch {
+		case t.ref.kind == KindGroup && refusal.HasCode(err, staleCode): // onboarded while being listed
+			return assignment{}, t.stale(summary(err))
+		case refusal.Status(err) == http.StatusNotFound:
+			return assignment{}, t.notKnown(err)
+		case err != nil:
+			return assignment{}, err
+		}
+		for _, row := range rows {
+			if row.ref.Equal(t.ref) {
+				return row, nil
+			}
+		}
+		if !more {
+			return assignment{}, t.notKnown(nil)
+		}
+	}
+	return assignment{}, halt{fmt.Errorf("the list of policies has more than %d pages", client.MaxPages)}
+}
+
+const staleCode = "RoleSettingNotFound"
+
+// isStale reports whether a request to a policy that was just listed did not
+// find it: its ID has changed, or replicas disagree. The code has come with 400 too.
+func isStale(err error) bool {
+	return refusal.Status(err) == http.StatusNotFound || refusal.HasCode(err, staleCode)
+}
+
+// notKnown asks the wait loop to try again, for a policy that is not listed.
+func (t target) notKnown(cause error) error {
+	return &refusal.Refusal{Kind: refusal.NotKnownToPIM, Needs: []refusal.Need{{Scope: t.ref.String()}}, Err: cause}
+}
+
+// stale asks the wait loop to try again, for a policy whose reads are behind.
+// It wraps no 404, or waitfor.IsNotFound would say that the policy is gone.
+func (t target) stale(detail string) error {
+	return &refusal.Refusal{Kind: refusal.StalePolicy, Needs: []refusal.Need{{Scope: t.ref.String()}}, Detail: detail}
+}
+
+// summary gives the status and code of the response behind err.
+func summary(err error) string {
+	answer := refusal.AsError(refusal.Response(err))
+	return fmt.Sprintf("last answer %d %.80s", answer.StatusCode, answer.ErrorCode)
+}
+
+func isNotKnown(err error) bool {
+	r, ok := errors.AsType[*refusal.Refusal](err)
+	return ok && r.Kind == refusal.NotKnownToPIM
+}
+
+func (t target) policy(s snapshot) Policy {
+	return Policy{Ref: t.ref, ID: t.id(t.ref, s.name), Settings: s.rules.settings()}
+}
