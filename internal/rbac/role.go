@@ -87,7 +87,11 @@ func (r *Role) HasDataActions(provider string) bool {
 }
 
 func matchesAny(patterns []string, action string) bool {
-	return slices.ContainsFunc(patterns, func(pattern string) bool { return matches(strings.TrimSpace(pattern), action) })
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		// "vaults/*/read" reads the vault too: built-in roles such as Key Vault Reader rely on that.
+		before, after, _ := strings.Cut(pattern, "/*/")
+		return matches(strings.TrimSpace(pattern), action) || after != "" && len(action) == len(before)+1+len(after) && matches(before+"/"+after, action)
+	})
 }
 
 // matches ignores case. A star stands for any text, slashes included.

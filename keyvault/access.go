@@ -1,0 +1,224 @@
+// Package keyvault waits until a vault honours a role or an access policy, and assigns roles in an order
+// that cannot go wrong.
+package keyvault
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/cloud"
+
+	"github.com/azsettle/azsettle/internal/client"
+	"github.com/azsettle/azsettle/internal/rbac"
+	"github.com/azsettle/azsettle/internal/refusal"
+	"github.com/azsettle/azsettle/internal/scope"
+	"github.com/azsettle/azsettle/internal/wait"
+	"github.com/azsettle/azsettle/waitfor"
+)
+
+// Service names Key Vault in a cloud.Configuration. It is derived for the public, US Government and China
+// clouds. Any other cloud must set its Audience, such as "https://vault.azure.net".
+const Service cloud.ServiceName = client.VaultService
+
+// Access is what the caller should be able to do in a vault.
+type Access struct {
+	// VaultURL is such as "https://name.vault.azure.net".
+	VaultURL string
+	// Operations must not be empty.
+	Operations []Operation
+	// Name is for a role held on one secret, key or certificate, which need not exist.
+	Name string
+	// VaultID is the vault's resource ID, and is optional. A write is checked against the caller's roles
+	// there. Without it the vault is looked for in the caller's first 20 subscriptions.
+	VaultID string
+}
+
+// WaitForAccess waits until the vault lets the caller do every one of the operations. Its probes change
+// nothing, and a secret's value is neither kept nor shown.
+//
+// A write is probed with a backup, and Result.Observed is then false. Where the caller's roles or access
+// policy show that a backup proves nothing, the write is inferred from its grant being Limits.Settle old.
+func WaitForAccess(ctx context.Context, cred azcore.TokenCredential, a Access, o *waitfor.Options) (waitfor.Result, error) {
+	ops, err := lookUp(a.Operations)
+	if err != nil {
+		return waitfor.Result{}, err
+	}
+	name := strings.TrimSpace(a.Name)
+	if a.Name != "" && !objectName.MatchString(name) {
+		return waitfor.Result{}, fmt.Errorf("keyvault: the name %q must be 1 to 127 letters, digits or hyphens", a.Name)
+	}
+	e, err := newEngine(cred, o)
+	if err != nil {
+		return waitfor.Result{}, err
+	}
+	v, err := newVault(e, a.VaultURL)
+	if err != nil {
+		return waitfor.Result{}, err
+	}
+	if a.VaultID != "" {
+		if v.id, err = parseVaultID(a.VaultID); err != nil {
+			return waitfor.Result{}, err
+		}
+		if !v.hasID(v.id) {
+			return waitfor.Result{}, fmt.Errorf("keyvault: VaultID is that of %q, and VaultURL that of %q", v.id.Name(), v.name())
+		}
+	}
+	return v.await(ctx, "keyvault.WaitForAccess", ops, name)
+}
+
+func newEngine(cred azcore.TokenCredential, o *waitfor.Options) (*wait.Engine, error) {
+	if o == nil {
+		o = &waitfor.Options{}
+	}
+	return wait.New(cred, o.ClientOptions, wait.Limits(o.Limits), o.OnEvent)
+}
+
+var (
+	objectName = regexp.MustCompile(`^[0-9A-Za-z-]{1,127}$`)
+	vaultName  = regexp.MustCompile(`^[0-9A-Za-z-]{1,63}$`)
+)
+
+// vaultHost makes sure that a token for the vault goes to a vault.
+func vaultHost(azure *client.Azure, vaultURL string) (string, error) {
+	suffix, err := azure.VaultSuffix()
+	if err != nil {
+		return "", fmt.Errorf("keyvault: %w", err)
+	}
+	// The URL itself is not quoted, since a mistaken one may be signed.
+	u, err := url.Parse(strings.TrimSpace(vaultURL))
+	if err != nil || u.Scheme != "https" {
+		return "", fmt.Errorf("keyvault: the vault URL must use HTTPS, as in https://name%s", suffix)
+	}
+	host := client.Host(u)
+	if name, ok := strings.CutSuffix(host, suffix); !ok || !vaultName.MatchString(name) {
+		return "", fmt.Errorf("keyvault: %q is not a vault of the configured cloud, where they are https://name%s", host, suffix)
+	}
+	if strings.Trim(u.Path, "/") != "" || u.RawQuery != "" || u.Fragment != "" || u.User != nil {
+		return "", fmt.Errorf("keyvault: the vault URL must be only https://%s; a secret, key or certificate goes in Name", host)
+	}
+	return host, nil
+}
+
+// An accessWait is one wait for operations in a vault.
+type accessWait struct {
+	*vault
+	clients  clients
+	ops      []operation
+	object   string // or "" for the whole vault
+	settling wait.Settling
+}
+
+func (v *vault) await(ctx context.Context, span string, ops []operation, object string) (waitfor.Result, error) {
+	c, err := newClients(v.Engine, v.host)
+	if err != nil {
+		return waitfor.Result{}, err
+	}
+	w := &accessWait{vault: v, clients: c, ops: ops, object: object}
+	r, err := v.Run(ctx, wait.Call{Name: span, Try: w.try, ReadOnly: true})
+	observed := err == nil && !slices.ContainsFunc(ops, func(op operation) bool { return !op.observed() })
+	return waitfor.Result{Waited: r.Waited, Attempts: r.Attempts, Observed: observed}, err
+}
+
+func (w *accessWait) try(ctx context.Context) error {
+	var probes []wait.Probe
+	for _, op := range w.ops {
+		// One at a time: a client's first request draws the challenge, and the first refusal is enough.
+		probe := w.probe(op)
+		err := probe(ctx)
+		if op.standIns != nil {
+			if probe, err = w.infer(ctx, op, probe, err); probe == nil && err == nil {
+				continue
+			}
+		}
+		if err != nil {
+			return err
+		}
+		probes = append(probes, probe)
+	}
+	if probes == nil {
+		return nil
+	}
+	return wait.Confirm(ctx, wait.All(probes...))
+}
+
+// probe makes the operation's harmless requests. A refusal is put in terms of the operation itself.
+func (w *accessWait) probe(op operation) wait.Probe {
+	rights := op.standIns
+	if rights == nil {
+		rights = []right{op.wanted}
+	}
+	return func(ctx context.Context) error {
+		for _, r := range rights {
+			if err := r.probe(ctx, w.clients, cmp.Or(w.object, wait.MissingName())); !authorised(err) {
+				return w.restate(err, op)
+			}
+		}
+		return nil
+	}
+}
+
+func (w *accessWait) restate(err error, op operation) error {
+	if dns, ok := errors.AsType[*net.DNSError](err); ok && dns.IsNotFound && strings.EqualFold(strings.TrimSuffix(dns.Name, "."), w.host) {
+		return &refusal.Refusal{Kind: refusal.Unresolved, Detail: w.host, Err: err}
+	}
+	r := refusal.FromError(err)
+	if r == nil || r.Request == nil || r.Kind == refusal.NotFound {
+		return err
+	}
+	at := r.Needs[0].At().Resource()
+	if !w.hasID(at) {
+		at = ""
+	}
+	if r.Kind == refusal.AccessPolicy {
+		r.Detail = "needs the permission " + op.wanted.collection + " " + op.wanted.permission
+	}
+	r.Needs = []refusal.Need{w.need(op, at)}
+	return r
+}
+
+func (w *accessWait) need(op operation, vaultID scope.Scope) refusal.Need {
+	if vaultID != "" && w.object != "" && op.name != ManageContacts {
+		vaultID += scope.Scope("/" + op.wanted.collection + "/" + w.object)
+	}
+	return wait.NeedOf(op.wanted.dataAction(), vaultID)
+}
+
+// infer decides a write, given how its stand-ins fared. It returns the probe to confirm it with, or
+// none if the stand-ins say nothing about it.
+func (w *accessWait) infer(ctx context.Context, op operation, probe wait.Probe, probed error) (wait.Probe, error) {
+	refused := refusal.FromError(probed)
+	if probed != nil && (refused == nil || !refused.Kind.AboutAccess()) {
+		return nil, probed
+	}
+	// While the vault refuses, the records can only show that it always will, which is in no hurry.
+	since := time.Now()
+	if refused != nil {
+		since = since.Add(-time.Minute)
+		w.id = cmp.Or(w.id, refused.Needs[0].At().Resource())
+	}
+	held, err := w.holdings(ctx, func(id scope.Scope) scope.Scope { return w.need(op, id).At() }, since)
+	if err != nil {
+		return nil, cmp.Or(probed, err)
+	}
+	need, standIns := w.need(op, w.id), op.standInActions()
+	found, allowsStandIns := held.Find(op.wanted.dataAction()), held.AllowsAll(standIns)
+	switch {
+	case found.Match == rbac.No && allowsStandIns && refused == nil:
+		// What let the stand-ins through does not allow the write.
+		return nil, &refusal.Refusal{Kind: held.kind, Principal: held.principal, Needs: []refusal.Need{need}}
+	case found.Match != rbac.Yes, held.Proves(standIns, op.wanted.dataAction()):
+		return probe, probed
+	case allowsStandIns && refused != nil:
+		return nil, probed
+	}
+	return nil, w.settling.Check(w.Limits(ctx), held.principal, need, found.Oldest)
+}

@@ -1,0 +1,200 @@
+package keyvault
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/keyvault/armkeyvault"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/azsettle/azsettle/internal/client"
+	"github.com/azsettle/azsettle/internal/rbac"
+	"github.com/azsettle/azsettle/internal/refusal"
+	"github.com/azsettle/azsettle/internal/scope"
+	"github.com/azsettle/azsettle/internal/wait"
+)
+
+const (
+	maxSubscriptions = 20 // that are searched for a vault
+	searchTimeout    = 5 * time.Second
+)
+
+// A vault is a data-plane host, with what Resource Manager says of it.
+type vault struct {
+	*wait.Engine
+	host string
+	id   scope.Scope // or none
+
+	searched time.Time
+	read     time.Time
+	record   *armkeyvault.Vault // or nil, if it cannot be read
+	assigned *rbac.Grant        // by Grant, and perhaps not listed yet
+}
+
+func newVault(e *wait.Engine, vaultURL string) (*vault, error) {
+	host, err := vaultHost(e.Azure, vaultURL)
+	return &vault{Engine: e, host: host}, err
+}
+
+func (v *vault) name() string {
+	name, _, _ := strings.Cut(v.host, ".")
+	return name
+}
+
+func (v *vault) hasID(id scope.Scope) bool {
+	return isVault(id) && strings.EqualFold(id.Name(), v.name())
+}
+
+func isVault(id scope.Scope) bool {
+	return id.Is("Microsoft.KeyVault/vaults") && id.Parent() == id.Container() && id.Parent().Parent().Subscription() != ""
+}
+
+func parseVaultID(text string) (scope.Scope, error) {
+	id, err := scope.Parse(text)
+	if err != nil {
+		return "", fmt.Errorf("keyvault: VaultID: %w", err)
+	}
+	if !isVault(id) {
+		return "", fmt.Errorf("keyvault: %q is not a vault's resource ID, which ends in /providers/Microsoft.KeyVault/vaults/{name}", id)
+	}
+	return id, nil
+}
+
+func readVault(ctx context.Context, azure *client.Azure, id scope.Scope) (*armkeyvault.Vault, error) {
+	vaults, err := armkeyvault.NewVaultsClient(id.Subscription().Name(), azure.Credential(), azure.ARMOptions())
+	if err != nil {
+		return nil, err
+	}
+	result, err := vaults.Get(ctx, id.Container().Name(), id.Name(), nil)
+	if err != nil {
+		return nil, err
+	}
+	return &result.Vault, nil
+}
+
+func usesAccessPolicies(record *armkeyvault.Vault) bool {
+	return record != nil && !client.Value(client.Value(record.Properties).EnableRbacAuthorization)
+}
+
+// search looks for the vault's resource ID, which a vault tells only those whom a role refuses.
+func (v *vault) search(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, searchTimeout)
+	defer cancel()
+	// The official client for this one list is not worth another module in every importer's go.mod.
+	subscriptions, err := client.Get[struct {
+		Value []struct{ SubscriptionID string }
+	}](ctx, v.Azure, "/subscriptions?api-version=2022-12-01")
+	if err != nil {
+		return err
+	}
+	var found atomic.Pointer[scope.Scope]
+	var group errgroup.Group
+	for _, s := range subscriptions.Value[:min(len(subscriptions.Value), maxSubscriptions)] {
+		group.Go(func() error {
+			vaults, err := armkeyvault.NewVaultsClient(s.SubscriptionID, v.Azure.Credential(), v.Azure.ARMOptions())
+			if err != nil {
+				return err
+			}
+			rows, err := client.Collect(ctx, vaults.NewListPager(nil), func(p armkeyvault.VaultsClientListResponse) []*armkeyvault.Resource { return p.Value })
+			for _, row := range client.Values(rows) {
+				if id := scope.Nearest(client.Value(row.ID)); v.hasID(id) {
+					found.Store(&id)
+					cancel()
+				}
+			}
+			return err
+		})
+	}
+	err = group.Wait()
+	if v.id = client.Value(found.Load()); v.id != "" || ctx.Err() != nil {
+		return nil
+	}
+	return err
+}
+
+// holdings are the caller's grants on a vault, whichever way the vault keeps them.
+type holdings struct {
+	rbac.Evidence
+	kind      refusal.Kind
+	principal string
+}
+
+// holdings reads the caller's grants. What may not be read gives none; only a fault that may pass is an error.
+func (v *vault) holdings(ctx context.Context, within func(vaultID scope.Scope) scope.Scope, since time.Time) (holdings, error) {
+	self, err := v.Evidence.Self(ctx)
+	if err != nil || self.Object == "" {
+		return holdings{}, nil // a credential may serve the vault and not Resource Manager
+	}
+	if v.id == "" && v.searched.Before(since) {
+		if err := v.search(ctx); refusal.Transient(err) {
+			return holdings{}, fault(err)
+		}
+		v.searched = time.Now()
+	}
+	if v.id == "" {
+		return holdings{}, nil
+	}
+	if v.read.Before(since) {
+		record, err := readVault(ctx, v.Azure, v.id)
+		if refusal.Transient(err) {
+			return holdings{}, fault(err)
+		}
+		v.record, v.read = record, time.Now()
+	}
+	if usesAccessPolicies(v.record) {
+		return holdings{accessPolicies(v.record, self.Object), refusal.AccessPolicy, self.Object}, nil
+	}
+	grants := v.Evidence.Grants(ctx, rbac.Query{Principal: self.Object, Scope: within(v.id), Since: since})
+	if refusal.Transient(grants.Err) {
+		return holdings{}, fault(grants.Err)
+	}
+	if v.assigned != nil {
+		grants.Grants = append(grants.Grants, *v.assigned)
+	}
+	return holdings{grants, refusal.RBAC, self.Object}, nil
+}
+
+// fault keeps the wait going when Resource Manager fails. If that can never be reached, as from behind
+// some firewalls, the probes have to decide alone.
+func fault(err error) error {
+	if refusal.Status(err) == 0 {
+		return nil
+	}
+	return &refusal.Refusal{Kind: refusal.Unavailable, Err: err}
+}
+
+// accessPolicies puts a principal's own access policies in terms of roles, for the one evaluator.
+func accessPolicies(record *armkeyvault.Vault, principal string) rbac.Evidence {
+	changed := client.Value(client.Value(record.SystemData).LastModifiedAt)
+	if changed.IsZero() {
+		changed = time.Now()
+	}
+	var e rbac.Evidence
+	for _, policy := range client.Values(client.Value(record.Properties).AccessPolicies) {
+		if id, _ := scope.GUID(client.Value(policy.ObjectID)); id != principal || client.Value(policy.ApplicationID) != "" {
+			continue
+		}
+		p := client.Value(policy.Permissions)
+		var actions []string
+		for _, op := range operations {
+			for _, r := range append([]right{op.wanted}, op.standIns...) {
+				if permits(r, "secrets", p.Secrets) || permits(r, "keys", p.Keys) || permits(r, "certificates", p.Certificates) {
+					actions = append(actions, r.dataAction().Name)
+				}
+			}
+		}
+		role := &rbac.Role{Permissions: []rbac.Permission{{DataActions: actions}}}
+		e.Grants = append(e.Grants, rbac.Grant{Role: role, Oldest: changed, Newest: changed})
+	}
+	return e
+}
+
+func permits[P ~string](r right, collection string, permissions []*P) bool {
+	return r.collection == collection && slices.ContainsFunc(client.Values(permissions), func(p P) bool {
+		return strings.EqualFold(string(p), r.permission) || strings.EqualFold(string(p), "all")
+	})
+}
