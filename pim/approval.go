@@ -55,7 +55,7 @@ func (a *Approval) write(o object, kind Kind) error {
 		return err
 	}
 	if a.Required && len(approvers) == 0 {
-		return errors.New("Approvers is empty, but approval is required")
+		return errors.New(".Approvers is empty, but approval is required")
 	}
 	setList(stages[0], "primaryApprovers", approvers)
 	set(stages[0], "isApproverJustificationRequired", a.RequireApproverJustification)
@@ -98,7 +98,7 @@ func mergeApprovers(have []object, want []Approver, kind Kind) ([]object, error)
 		approver, err := approver.clean()
 		if entries[approver] == nil {
 			if err != nil {
-				return nil, fmt.Errorf("Approvers[%d].%w", i, err)
+				return nil, fmt.Errorf(".Approvers[%d]%w", i, err)
 			}
 			entries[approver] = approver.entry(kind)
 		}
@@ -114,11 +114,11 @@ func mergeApprovers(have []object, want []Approver, kind Kind) ([]object, error)
 func (a Approver) clean() (Approver, error) {
 	var ok bool
 	if a.Type, ok = oneOf(a.Type, ApproverUser, ApproverGroup); !ok {
-		return a, fmt.Errorf("Type is %q: want ApproverUser or ApproverGroup", a.Type)
+		return a, fmt.Errorf(".Type is %q: want ApproverUser or ApproverGroup", a.Type)
 	}
 	id, ok := scope.GUID(a.ID)
 	if !ok {
-		return a, fmt.Errorf("ID is %.100q: want an object ID, which is a GUID", a.ID)
+		return a, fmt.Errorf(".ID is %.100q: want an object ID, which is a GUID", a.ID)
 	}
 	return Approver{a.Type, id}, nil
 }

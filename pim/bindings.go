@@ -107,12 +107,12 @@ func maximumDuration(o object) time.Duration {
 func (e expiration) write(o object, _ Kind) error {
 	switch d := *e.maximum; {
 	case d < 0:
-		return fmt.Errorf("MaximumDuration is negative: %v", d)
+		return fmt.Errorf(".MaximumDuration is negative: %v", d)
 	case d == 0 && e.isRequired():
-		return errors.New("MaximumDuration is zero, but an expiry is required")
+		return errors.New(".MaximumDuration is zero, but an expiry is required")
 	case d == maximumDuration(o): // untouched, so it keeps its text
 	case d%time.Second != 0:
-		return fmt.Errorf("MaximumDuration is %v: want whole seconds, such as 8*time.Hour", d)
+		return fmt.Errorf(".MaximumDuration is %v: want whole seconds, such as 8*time.Hour", d)
 	default:
 		set(o, "maximumDuration", FormatDuration(d))
 	}
@@ -140,7 +140,7 @@ func (n *Notification) write(o object, _ Kind) error {
 	if fold(string(n.Level)) != fold(field[string](o, "notificationLevel")) {
 		level, ok := knownLevel(n.Level)
 		if !ok {
-			return fmt.Errorf("Level is %q: want NotifyNone, NotifyCritical or NotifyAll", n.Level)
+			return fmt.Errorf(".Level is %q: want NotifyNone, NotifyCritical or NotifyAll", n.Level)
 		}
 		set(o, "notificationLevel", string(level))
 	}
@@ -148,7 +148,7 @@ func (n *Notification) write(o object, _ Kind) error {
 	seen := map[string]bool{}
 	for i, address := range n.Recipients {
 		if fold(address) == "" {
-			return fmt.Errorf("Recipients[%d] is empty", i)
+			return fmt.Errorf(".Recipients[%d] is empty", i)
 		}
 		if !seen[fold(address)] {
 			seen[fold(address)] = true

@@ -26,7 +26,7 @@ type binding interface {
 	// read fills the fields from the service's form of the rule.
 	read(object)
 	// write puts the fields into the rule as it was read. Its error starts
-	// with the name of the invalid field.
+	// with the invalid field, such as ".Level", to follow the rule's path.
 	write(object, Kind) error
 	// key is equal for values that mean the same to the service.
 	key() string
@@ -114,7 +114,7 @@ func (rs ruleSet) edits(want Settings, kind Kind) ([]edit, error) {
 		if e.rule == nil {
 			problems = append(problems, fmt.Errorf("%s cannot be changed: the policy has no rule %s", r.path, r.id))
 		} else if err := r.write(e.rule, kind); err != nil {
-			problems = append(problems, fmt.Errorf("%s.%w", r.path, err))
+			problems = append(problems, fmt.Errorf("%s%w", r.path, err))
 		}
 		edits = append(edits, e)
 	}
