@@ -13,6 +13,7 @@ const (
 	Contributor                 = sim.Contributor
 	Reader                      = sim.Reader
 	UserAccessAdministrator     = sim.UserAccessAdministrator
+	RBACAdministrator           = sim.RBACAdministrator
 	ResourcePolicyContributor   = sim.ResourcePolicyContributor
 	StorageBlobDataReader       = sim.StorageBlobDataReader
 	StorageBlobDataContributor  = sim.StorageBlobDataContributor
