@@ -1,0 +1,180 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/spf13/cobra"
+
+	"github.com/azsettle/azsettle/keyvault"
+	"github.com/azsettle/azsettle/mgid"
+	"github.com/azsettle/azsettle/waitfor"
+)
+
+func (a *app) checkCommand() *cobra.Command {
+	return a.accessCommand(&cobra.Command{
+		Use:     "check",
+		Short:   "List the actions a principal lacks, without waiting",
+		Example: `  azwait check --scope "$SCOPE" --action Microsoft.Authorization/roleAssignments/write`,
+	}, denialScenario, func(ctx context.Context, cred azcore.TokenCredential, access waitfor.Access, o *waitfor.Options) (finding, error) {
+		report, err := waitfor.Check(ctx, cred, access, o)
+		return finding{Result: waitfor.Result{Attempts: 1}, report: &report}, err
+	})
+}
+
+func (a *app) permissionCommand() *cobra.Command {
+	return a.accessCommand(&cobra.Command{
+		Use:     "permission",
+		Short:   "Wait until a principal can do some actions",
+		Example: `  azwait permission --scope "$SCOPE" --action Microsoft.Resources/deployments/write`,
+	}, lagScenario, func(ctx context.Context, cred azcore.TokenCredential, access waitfor.Access, o *waitfor.Options) (finding, error) {
+		return waited(waitfor.Permission(ctx, cred, access, o))
+	})
+}
+
+// accessCommand completes a subcommand that asks about actions at a scope.
+func (a *app) accessCommand(c *cobra.Command, usual scenario,
+	ask func(context.Context, azcore.TokenCredential, waitfor.Access, *waitfor.Options) (finding, error),
+) *cobra.Command {
+	var given waitfor.Access
+	flags := c.Flags()
+	flags.StringVar(&given.Scope, "scope", "", "a resource ID, a subscription's GUID or a portal link")
+	flags.StringArrayVar(&given.Actions, "action", nil, "an action's `name`; repeat it, or use commas")
+	flags.StringArrayVar(&given.DataActions, "data-action", nil, "a data action's `name`; likewise")
+	flags.StringVar(&given.PrincipalID, "principal", waitfor.Caller, "an object ID")
+	c.Args = cobra.NoArgs
+	c.RunE = func(c *cobra.Command, _ []string) error {
+		if a.demo && !flags.Changed("scope") {
+			given.Scope = demoScope
+		}
+		if a.demo && given.Actions == nil && given.DataActions == nil {
+			given.Actions = []string{demoAction}
+		}
+		access, err := parseAccess(given)
+		if err != nil {
+			return err
+		}
+		who := "principal " + access.PrincipalID
+		if strings.EqualFold(access.PrincipalID, waitfor.Caller) {
+			who = "the caller"
+		}
+		return a.start(c.Context(), job{
+			goal:   fmt.Sprintf("%s can do %s at %s", who, strings.Join(slices.Concat(access.Actions, access.DataActions), ", "), access.Scope),
+			access: &access, usual: usual,
+			stage: func(s stage) error { return s.access(access) },
+			run: func(ctx context.Context, cred azcore.TokenCredential, o *waitfor.Options) (finding, error) {
+				return ask(ctx, cred, access, o)
+			},
+		})
+	}
+	return c
+}
+
+func (a *app) groupCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "mg NAME",
+		Short:   "Wait until the caller can read a management group",
+		Example: "  azwait mg ELZDemo",
+		RunE: func(c *cobra.Command, args []string) error {
+			text, err := a.argument(args, "a management group's name or ID", demoGroup)
+			if err != nil {
+				return err
+			}
+			id, err := mgid.Parse(resourceID(text))
+			if err != nil {
+				return err
+			}
+			return a.start(c.Context(), job{
+				goal: "the caller can read the management group " + id.Name(), usual: lagScenario,
+				stage: func(s stage) error { return s.group(id) },
+				run: func(ctx context.Context, cred azcore.TokenCredential, o *waitfor.Options) (finding, error) {
+					return waited(waitfor.ManagementGroup(ctx, cred, id, o))
+				},
+			})
+		},
+	}
+}
+
+func (a *app) vaultCommand() *cobra.Command {
+	var operations []string
+	var name string
+	c := &cobra.Command{
+		Use:   "vault VAULT",
+		Short: "Wait until a key vault lets the caller in",
+		Long: "Wait until a key vault lets the caller in. VAULT is a name, a URL or a\nresource ID. The operations are:\n\n  " +
+			strings.Join(operationNames(), "\n  "),
+		Example: "  azwait vault my-vault --operation write-secrets,manage-contacts",
+		RunE: func(c *cobra.Command, args []string) error {
+			text, err := a.argument(args, "a vault's name, URL or resource ID", demoVault)
+			if err != nil {
+				return err
+			}
+			if a.demo && operations == nil {
+				operations = []string{demoOperation}
+			}
+			azure, err := parseCloud(a.cloud)
+			if err != nil {
+				return err
+			}
+			access, err := parseVault(text, name, azure)
+			if err != nil {
+				return err
+			}
+			var names []string
+			if access.Operations, names, err = parseOperations(operations); err != nil {
+				return err
+			}
+			goal := fmt.Sprintf("the caller can %s in %s", strings.Join(names, ", "), access.VaultURL)
+			if access.Name != "" {
+				goal += ", on " + access.Name
+			}
+			return a.start(c.Context(), job{
+				goal: goal, usual: lagScenario,
+				stage: func(s stage) error { return s.vault(access) },
+				run: func(ctx context.Context, cred azcore.TokenCredential, o *waitfor.Options) (finding, error) {
+					return waited(keyvault.WaitForAccess(ctx, cred, access, o))
+				},
+			})
+		},
+	}
+	c.Flags().StringArrayVar(&operations, "operation", nil, "an operation's `name`; repeat it, or use commas")
+	c.Flags().StringVar(&name, "name", "", "the secret, key or certificate, if the role is held on just one")
+	return c
+}
+
+func (a *app) principalCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "principal OBJECT_ID",
+		Short:   "Wait until Microsoft Graph shows a new principal",
+		Example: `  azwait principal "$OBJECT_ID"`,
+		RunE: func(c *cobra.Command, args []string) error {
+			id, err := a.argument(args, "an object ID", demoPrincipal)
+			if err != nil {
+				return err
+			}
+			return a.start(c.Context(), job{
+				goal: "Microsoft Graph shows the object " + id, usual: lagScenario,
+				stage: func(s stage) error { return s.principal(id) },
+				run: func(ctx context.Context, cred azcore.TokenCredential, o *waitfor.Options) (finding, error) {
+					return waited(waitfor.Principal(ctx, cred, id, o))
+				},
+			})
+		},
+	}
+}
+
+// argument returns a subcommand's one argument, which a demonstration may leave out.
+func (a *app) argument(args []string, what, forDemo string) (string, error) {
+	switch {
+	case len(args) == 0 && a.demo:
+		return forDemo, nil
+	case len(args) > 1:
+		return "", fmt.Errorf("give one argument, %s, not %d", what, len(args))
+	case len(args) == 0 || unquote(args[0]) == "":
+		return "", fmt.Errorf("give %s", what)
+	}
+	return unquote(args[0]), nil
+}

@@ -1,0 +1,94 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"unicode"
+
+	"github.com/google/uuid"
+
+	"github.com/azsettle/azsettle/waitfor"
+)
+
+// unquote removes what comes along with a value from "az --query" or a file: quotes, spaces and line ends.
+func unquote(text string) string {
+	return strings.TrimFunc(text, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune("\"'\uFEFF", r) })
+}
+
+// list splits the values of a repeated flag at commas and white space, and so reads a JSON array too.
+// An empty value is mostly an unset variable, and skipping it would report ready for less than was meant.
+func list(flag string, values []string) ([]string, error) {
+	var items []string
+	for _, value := range values {
+		fields := strings.FieldsFunc(value, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`,[]"'`, r) })
+		if len(fields) == 0 {
+			return nil, fmt.Errorf("%s is empty", flag)
+		}
+		items = append(items, fields...)
+	}
+	return items, nil
+}
+
+var (
+	portalLink = regexp.MustCompile(`(?i)^https://[^/]*portal\.azure\.\w+/[^#]*#(?:@[^/]*/)?/?resource(/[^?]+)`)
+	requestURL = regexp.MustCompile(`(?i)^https://management\.[^/]+(/[^?#]+)`)
+	// Git Bash turns an argument that starts with a slash into a path under its own folder.
+	gitBashPath = regexp.MustCompile(`(?i)^[a-z]:/.*?(/(?:subscriptions|providers)/.+)`)
+)
+
+// resourceID takes the ID out of a link or a mangled path, and leaves anything else for the library to judge.
+func resourceID(text string) string {
+	text = unquote(text)
+	if m := portalLink.FindStringSubmatch(text); m != nil {
+		id := strings.TrimRight(m[1], "/")
+		if strings.Count(id, "/")%2 == 1 { // an ID's segments come in pairs; the odd one is the page, such as "overview"
+			id = id[:strings.LastIndex(id, "/")]
+		}
+		return id
+	}
+	for _, form := range []*regexp.Regexp{requestURL, gitBashPath} {
+		if m := form.FindStringSubmatch(text); m != nil {
+			return m[1]
+		}
+	}
+	return text
+}
+
+// wellKnownDataAction matches the data actions that people most often take for actions. Asked about as an action,
+// one would match an Owner's "*", and be reported as allowed though it is not.
+var wellKnownDataAction = regexp.MustCompile(`(?i)^Microsoft\.(` +
+	`KeyVault/vaults/((secrets|keys|certificates)/.+/action$|certificates/|certificatecontacts/)|` +
+	`Storage/storageAccounts/\w+/(containers/blobs|queues/messages|tables/entities|fileshares/files)/|` +
+	`(ServiceBus|EventHub)/namespaces/messages/)`)
+
+func parseAccess(given waitfor.Access) (a waitfor.Access, err error) {
+	a.PrincipalID, a.Scope = unquote(given.PrincipalID), resourceID(given.Scope)
+	if a.Scope == "" {
+		return a, errors.New("--scope is missing or empty")
+	}
+	if id, err := uuid.Parse(a.Scope); err == nil {
+		a.Scope = "/subscriptions/" + id.String()
+	}
+	if a.Actions, err = list("--action", given.Actions); err != nil {
+		return a, err
+	}
+	if a.DataActions, err = list("--data-action", given.DataActions); err != nil {
+		return a, err
+	}
+	if a.Actions == nil && a.DataActions == nil {
+		return a, errors.New("give at least one --action or --data-action")
+	}
+	for _, action := range a.Actions {
+		if wellKnownDataAction.MatchString(action) {
+			return a, fmt.Errorf("%q is a data action; give it with --data-action", action)
+		}
+	}
+	return a, nil
+}
+
+var packagePrefix = regexp.MustCompile(`^(waitfor|keyvault|mgid): `)
+
+// withoutPackage is an error's text without the Go package's name, which means nothing in a shell.
+func withoutPackage(err error) string { return packagePrefix.ReplaceAllString(err.Error(), "") }

@@ -1,0 +1,51 @@
+package main
+
+import (
+	"encoding/json"
+	"strings"
+
+	"github.com/azsettle/azsettle/examples/internal/console"
+	"github.com/azsettle/azsettle/waitfor"
+)
+
+// print writes the result and returns the exit code. Bad news goes to standard error, so that it reaches a
+// pipeline's log even when standard output is captured.
+func (a *app) print(r *result) int {
+	out := console.New(a.stderr, 0)
+	if r.outcome == ready && !a.json {
+		out = console.New(a.stdout, 0)
+	}
+	if r.Actions != nil {
+		out.Report(waitfor.Report(*r.Actions))
+	}
+	var lines []string
+	for line := range strings.Lines(r.Message) {
+		if line = strings.TrimSpace(console.Printable(line)); line != "" {
+			lines = append(lines, line)
+		}
+	}
+	for i, line := range lines {
+		if i > 0 {
+			line = "  " + line // so that quoted text cannot pass for a result of its own
+		}
+		out.Printf("%s", line)
+	}
+	if len(r.Fixes) > 0 {
+		out.Section("The narrowest built-in role that would allow it, for an administrator to review and assign:")
+	}
+	for _, f := range r.Fixes {
+		out.Verbatim("  " + f.Command)
+	}
+
+	if a.json {
+		r.Message = strings.Join(lines, " ")
+		encoder := json.NewEncoder(a.stdout)
+		encoder.SetEscapeHTML(false)
+		encoder.SetIndent("", "  ")
+		if err := encoder.Encode(r); err != nil {
+			out.Printf("failed: %s", err)
+			return failed.ExitCode
+		}
+	}
+	return r.ExitCode
+}
