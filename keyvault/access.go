@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
@@ -113,7 +114,8 @@ type accessWait struct {
 	*vault
 	clients  clients
 	ops      []operation
-	object   string // or "" for the whole vault
+	refused  *operation // by the last try
+	object   string     // or "" for the whole vault
 	settling wait.Settling
 }
 
@@ -129,25 +131,37 @@ func (v *vault) await(ctx context.Context, span string, ops []operation, object 
 }
 
 func (w *accessWait) try(ctx context.Context) error {
-	var probes []wait.Probe
-	for _, op := range w.ops {
-		// One at a time: a client's first request draws the challenge, and the first refusal is enough.
-		probe := w.probe(op)
-		err := probe(ctx)
-		if op.standIns != nil {
-			if probe, err = w.infer(ctx, op, probe, err); probe == nil && err == nil {
-				continue
-			}
-		}
-		if err != nil {
+	// What was refused last time goes first and alone, so that a wait costs one request a try.
+	began := time.Now()
+	if w.refused != nil {
+		if _, err := w.decide(ctx, *w.refused, w.probe(*w.refused)(ctx), began); err != nil {
 			return err
 		}
-		probes = append(probes, probe)
 	}
-	if probes == nil {
+	answers := make([]error, len(w.ops))
+	var probing sync.WaitGroup
+	for i, op := range w.ops {
+		if w.refused == nil || op.name != w.refused.name {
+			probing.Go(func() { answers[i] = w.probe(op)(ctx) })
+		}
+	}
+	probing.Wait()
+
+	var telling []wait.Probe
+	for i, op := range w.ops {
+		tells, err := w.decide(ctx, op, answers[i], began)
+		if err != nil {
+			w.refused = &op
+			return err
+		}
+		if tells {
+			telling = append(telling, w.probe(op))
+		}
+	}
+	if telling == nil {
 		return nil
 	}
-	return wait.Confirm(ctx, wait.All(probes...))
+	return wait.Confirm(ctx, wait.All(telling...))
 }
 
 // probe makes the operation's harmless requests. A refusal is put in terms of the operation itself.
@@ -180,6 +194,9 @@ func (w *accessWait) restate(err error, op operation) error {
 	}
 	if r.Kind == refusal.AccessPolicy {
 		r.Detail = "needs the permission " + op.wanted.collection + " " + op.wanted.permission
+		for _, standIn := range op.standIns {
+			r.Detail += ", probed with " + standIn.permission
+		}
 	}
 	r.Needs = []refusal.Need{w.need(op, at)}
 	return r
@@ -192,33 +209,32 @@ func (w *accessWait) need(op operation, vaultID scope.Scope) refusal.Need {
 	return wait.NeedOf(op.wanted.dataAction(), vaultID)
 }
 
-// infer decides a write, given how its stand-ins fared. It returns the probe to confirm it with, or
-// none if the stand-ins say nothing about it.
-func (w *accessWait) infer(ctx context.Context, op operation, probe wait.Probe, probed error) (wait.Probe, error) {
+// decide returns a refusal unless the operation is allowed, given how its probe fared. It also reports
+// whether the probe tells anything about that, which a write's stand-ins may not.
+func (w *accessWait) decide(ctx context.Context, op operation, probed error, since time.Time) (tells bool, err error) {
 	refused := refusal.FromError(probed)
-	if probed != nil && (refused == nil || !refused.Kind.AboutAccess()) {
-		return nil, probed
+	if op.standIns == nil || probed != nil && (refused == nil || !refused.Kind.AboutAccess()) {
+		return true, probed
 	}
 	// While the vault refuses, the records can only show that it always will, which is in no hurry.
-	since := time.Now()
 	if refused != nil {
 		since = since.Add(-time.Minute)
 		w.id = cmp.Or(w.id, refused.Needs[0].At().Resource())
 	}
 	held, err := w.holdings(ctx, func(id scope.Scope) scope.Scope { return w.need(op, id).At() }, since)
 	if err != nil {
-		return nil, cmp.Or(probed, err)
+		return false, cmp.Or(probed, err)
 	}
 	need, standIns := w.need(op, w.id), op.standInActions()
 	found, allowsStandIns := held.Find(op.wanted.dataAction()), held.AllowsAll(standIns)
 	switch {
 	case found.Match == rbac.No && allowsStandIns && refused == nil:
 		// What let the stand-ins through does not allow the write.
-		return nil, &refusal.Refusal{Kind: held.kind, Principal: held.principal, Needs: []refusal.Need{need}}
+		return false, &refusal.Refusal{Kind: held.kind, Principal: held.principal, Needs: []refusal.Need{need}}
 	case found.Match != rbac.Yes, held.Proves(standIns, op.wanted.dataAction()):
-		return probe, probed
+		return true, probed
 	case allowsStandIns && refused != nil:
-		return nil, probed
+		return false, probed
 	}
-	return nil, w.settling.Check(w.Limits(ctx), held.principal, need, found.Oldest)
+	return false, w.settling.Check(w.Limits(ctx), held.principal, need, found.Oldest)
 }

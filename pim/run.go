@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/azsettle/azsettle/internal/refusal"
 	"github.com/azsettle/azsettle/internal/wait"
 	"github.com/azsettle/azsettle/waitfor"
 )
@@ -26,15 +25,7 @@ func (halt) NonRetriable() {}
 
 // run gives call to the wait loop.
 func (c *Client) run(ctx context.Context, t target, call wait.Call) error {
-	try := call.Try
 	call.ReadOnly = true // a write that may have been applied halts
-	call.Try = func(ctx context.Context) error {
-		err := try(ctx)
-		if r := refusal.FromError(err); r != nil && r.Kind == refusal.SignIn {
-			return halt{err} // a mistyped secret must not look like a hang
-		}
-		return err
-	}
 	_, err := c.engine.Run(ctx, call)
 	if h, ok := errors.AsType[halt](err); ok {
 		return h.err

@@ -23,8 +23,8 @@ type Role struct {
 // NarrowestRole returns the built-in role that allows every action of a and least else: the one to assign
 // after a denial. a.PrincipalID is not used. The caller must be able to read role definitions at a.Scope.
 //
-// Azure does not say how many operations a wildcard covers, so breadth is an estimate. Read the role
-// before you assign it.
+// Azure does not say how many operations a wildcard covers, so breadth is an estimate, and it
+// favours roles that are named after the service. Read the role before you assign it.
 func NarrowestRole(ctx context.Context, cred azcore.TokenCredential, a Access, o *Options) (_ Role, err error) {
 	a.PrincipalID = Caller
 	q, err := newInquiry(cred, a, o)
@@ -46,8 +46,17 @@ func NarrowestRole(ctx context.Context, cred azcore.TokenCredential, a Access, o
 	if fitting == nil {
 		return Role{}, errors.New("waitfor: no single built-in role allows all of these actions")
 	}
+	// Many narrow roles exist only for one Azure service's own identity. One that is named after what
+	// was asked for is meant for people, and wins unless it is far broader.
+	cost := func(role *rbac.Role) int {
+		word, _, _ := strings.Cut(strings.TrimPrefix(strings.ToLower(role.RoleName), "azure "), " ")
+		if slices.ContainsFunc(q.actions, func(a rbac.Action) bool { return strings.Contains(strings.ToLower(a.Name), word) }) {
+			return breadth(role)
+		}
+		return 1000 * breadth(role)
+	}
 	best := slices.MinFunc(fitting, func(a, b *rbac.Role) int {
-		return cmp.Or(cmp.Compare(breadth(a), breadth(b)), cmp.Compare(a.RoleName, b.RoleName))
+		return cmp.Or(cmp.Compare(cost(a), cost(b)), cmp.Compare(len(a.RoleName), len(b.RoleName)), cmp.Compare(a.ID, b.ID))
 	})
 	return Role{ID: best.ID, Name: best.RoleName}, nil
 }

@@ -34,7 +34,7 @@ func ManagementGroup(ctx context.Context, cred azcore.TokenCredential, id mgid.I
 		return Result{}, err
 	}
 	probe := wait.Probe(func(ctx context.Context) error {
-		_, err := groups.Get(ctx, id.Name(), nil)       // the client asks for no cached answer
+		_, err := groups.Get(ctx, id.Name(), &armmanagementgroups.ClientGetOptions{CacheControl: new("no-cache")})
 		if refusal.Status(err) == http.StatusNotFound { // Azure's rarer way to say what it mostly says with 403
 			return &refusal.Refusal{Kind: refusal.RBAC, Err: err, Request: refusal.Response(err).Request,
 				Needs: []refusal.Need{{Action: "Microsoft.Management/managementGroups/read", Scope: id.String()}}}
@@ -88,24 +88,8 @@ func Token(ctx context.Context, cred azcore.TokenCredential, t policy.TokenReque
 	if err != nil {
 		return Result{}, err
 	}
-	return observe(ctx, e, wait.Call{Name: "waitfor.Token", ReadOnly: true, Try: func(ctx context.Context) error {
+	return observe(ctx, e, wait.Call{Name: "waitfor.Token", ReadOnly: true, NewSignIn: true, Try: func(ctx context.Context) error {
 		_, err := cred.GetToken(client.Bypass(ctx), t)
 		return err
 	}})
-}
-
-// Retry runs op again while it fails with a refusal that may pass, such as a what-if whose denial arrives
-// inside its last poll. op must be idempotent, and use the context that it is given.
-//
-// Retry never resubmits after a refused poll (ReasonPollRefused) or a deployment that may be partly
-// applied. Waits do not nest: a retrypolicy.Policy within op and Retry share one limit.
-func Retry(ctx context.Context, cred azcore.TokenCredential, op func(context.Context) error, o *Options) (Result, error) {
-	if op == nil {
-		return Result{}, errors.New("waitfor: the operation is nil")
-	}
-	e, err := o.engine(cred)
-	if err != nil {
-		return Result{}, err
-	}
-	return observe(ctx, e, wait.Call{Name: "waitfor.Retry", Try: op, Callers: true, Resubmits: true})
 }

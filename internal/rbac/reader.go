@@ -34,6 +34,7 @@ type Reader struct {
 
 	mu        sync.Mutex
 	notBefore time.Time // from a Retry-After
+	stamp     time.Time
 
 	assignments   *shared[listing, []assignment]
 	eligibilities *shared[listing, []assignment]
@@ -44,15 +45,22 @@ type Reader struct {
 
 // NewReader returns a Reader.
 func NewReader(azure *client.Azure) *Reader {
-	return &Reader{
-		azure:         azure,
-		budget:        rate.NewLimiter(budgetPerSecond, budgetBurst),
-		assignments:   newShared[listing, []assignment](512),
-		eligibilities: newShared[listing, []assignment](64),
-		roles:         newShared[string, *Role](2048),
-		names:         newShared[string, bool](512),
-		ancestors:     newShared[string, []string](512),
-	}
+	r := &Reader{azure: azure, budget: rate.NewLimiter(budgetPerSecond, budgetBurst)}
+	r.assignments = newShared[listing, []assignment](r, 512)
+	r.eligibilities = newShared[listing, []assignment](r, 64)
+	r.roles = newShared[string, *Role](r, 2048)
+	r.names = newShared[string, bool](r, 512)
+	r.ancestors = newShared[string, []string](r, 512)
+	return r
+}
+
+// Now returns a time after that of every read so far and before that of every later one, even
+// where the clock is too coarse to tell them apart.
+func (r *Reader) Now() time.Time {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.stamp = Later(time.Now(), r.stamp.Add(1))
+	return r.stamp
 }
 
 // Self returns whom the credential stands for. It is empty if its tokens are not JWTs.
@@ -90,7 +98,10 @@ func send[T any](r *Reader, charged bool, read func() (T, error)) (value T, err 
 }
 
 // shared keeps the last answer to each question.
-type shared[K comparable, V any] struct{ cells *recent.Map[K, *cell[V]] }
+type shared[K comparable, V any] struct {
+	now   func() time.Time
+	cells *recent.Map[K, *cell[V]]
+}
 
 type cell[V any] struct {
 	lock  *semaphore.Weighted
@@ -99,12 +110,8 @@ type cell[V any] struct {
 	read  time.Time
 }
 
-func newShared[K comparable, V any](size int) *shared[K, V] {
-	return &shared[K, V]{recent.New[K, *cell[V]](size, time.Hour)}
-}
-
-func (s *shared[K, V]) cell(key K) *cell[V] {
-	return s.cells.Ensure(key, func() *cell[V] { return &cell[V]{lock: semaphore.NewWeighted(1)} })
+func newShared[K comparable, V any](r *Reader, size int) *shared[K, V] {
+	return &shared[K, V]{r.Now, recent.New[K, *cell[V]](size, time.Hour)}
 }
 
 // faultAge is how long a failure that may pass answers for everybody.
@@ -112,7 +119,7 @@ const faultAge = 3 * time.Second
 
 // get returns an answer that was asked for at or after since, or that keep still accepts. keep may be nil.
 func (s *shared[K, V]) get(ctx context.Context, key K, since time.Time, keep func(V, time.Duration) bool, load func() (V, error)) (value V, read time.Time, err error) {
-	c := s.cell(key)
+	c := s.cells.Ensure(key, func() *cell[V] { return &cell[V]{lock: semaphore.NewWeighted(1)} })
 	if err := c.lock.Acquire(ctx, 1); err != nil {
 		return value, time.Now(), err
 	}
@@ -124,7 +131,7 @@ func (s *shared[K, V]) get(ctx context.Context, key K, since time.Time, keep fun
 	if !c.read.IsZero() && usable {
 		return c.value, c.read, c.err
 	}
-	read = time.Now()
+	read = s.now()
 	value, err = load()
 	// One caller's cancellation is no answer for the others.
 	if err == nil || ctx.Err() == nil && !errors.Is(err, errBudget) {

@@ -40,7 +40,7 @@ func readAnswer(resp *http.Response, body string) *answer {
 		a.codes = append(a.codes, code)
 	}
 	body = strings.TrimSpace(strings.TrimPrefix(body, "\uFEFF"))
-	a.empty = body == ""
+	a.empty, a.failed = body == "", Failed([]byte(body))
 	if code := xmlCode.FindStringSubmatch(body); code != nil && body[0] == '<' {
 		a.codes, a.text = append(a.codes, code[1]), html.UnescapeString(body)
 	} else {
@@ -74,8 +74,6 @@ func (a *answer) readJSON(body string, nesting int, text *strings.Builder) {
 			a.codes = append(a.codes, value)
 		case key == "type" && strings.HasPrefix(value, "https://"):
 			a.codes = append(a.codes, path.Base(value))
-		case key == "status":
-			a.failed = a.failed || nesting == 0 && strings.EqualFold(value, "Failed")
 		case key == "message", key == "error_description", key == "details", key == "detail", key == "title":
 			// What was read inside goes first, since its line ends and quotes are no longer escaped.
 			if start := strings.IndexByte(value, '{'); start >= 0 && nesting < maxNesting {

@@ -27,8 +27,8 @@ type Refusal struct {
 	Parent scope.Scope
 	// Poll means that asking after an operation was refused; the operation goes on.
 	Poll bool
-	// Created means that the refused poll is for the creation of a management group.
-	Created bool
+	// Accepted means that the refused request reads back a write that Azure has accepted.
+	Accepted bool
 	// Finished means that an operation ended with this refusal. Polling again changes nothing.
 	Finished bool
 	// Until is when a Settling refusal ends.
@@ -138,7 +138,7 @@ func (a *answer) complete(r *Refusal, action string) {
 	r.Poll = poll && !a.failed && a.status >= 400 && r.Kind == RBAC && (first == "" || strings.HasSuffix(first, "/read"))
 	r.Finished = a.status < 400 || a.failed || poll && !r.Poll
 	if group := polledGroup(a.req); r.Poll && group != "" {
-		r.Needs, r.Created = []Need{{Action: groupRead, Scope: string(group)}}, true
+		r.Needs, r.Accepted = []Need{{Action: groupRead, Scope: string(group)}}, true
 	}
 	if r.Kind == RBAC && r.Needs[0].At().Equal(target) {
 		r.Parent = requestedParent(a.req)

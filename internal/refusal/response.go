@@ -2,7 +2,9 @@ package refusal
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
+	"encoding/json"
 	"errors"
 	"io"
 	"net/http"
@@ -135,4 +137,15 @@ func RetryAfter(err error) time.Duration {
 		return max(0, time.Until(at))
 	}
 	return 0
+}
+
+// Failed reports whether body is the status of an operation that has ended badly.
+func Failed(body []byte) bool {
+	var operation struct {
+		Status     string
+		Properties struct{ ProvisioningState string }
+	}
+	_ = json.Unmarshal(body, &operation) // any other shape is no failure
+	state := cmp.Or(operation.Status, operation.Properties.ProvisioningState)
+	return strings.EqualFold(state, "Failed") || strings.EqualFold(state, "Canceled")
 }

@@ -27,6 +27,9 @@ func (a *Azure) routeARM(c *call) reply {
 	// These need no role, or decide for themselves which.
 	switch kind {
 	case "microsoft.management":
+		if t.verb == "getentities" {
+			return a.listEntities(c)
+		}
 		return a.checkGroupName(c, t)
 	case "microsoft.management/managementgroups":
 		return a.serveGroups(c, t)

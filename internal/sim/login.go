@@ -52,7 +52,8 @@ func (a *Azure) signIn(c *call) reply {
 				"No matching federated identity record found for presented assertion.")
 		}
 	} else if p.Secret == "" || form.Get("client_secret") != p.Secret || !c.sees(p.canSignIn) {
-		return loginError(c, http.StatusUnauthorized, "invalid_client", 7000215, "Invalid client secret provided.")
+		return loginError(c, http.StatusUnauthorized, "invalid_client", 7000215,
+			"Invalid client secret provided for a secret added to app '%s'.", p.AppID)
 	}
 	// MSAL adds the OpenID scopes to the one that was asked for.
 	for scope := range strings.FieldsSeq(form.Get("scope")) {

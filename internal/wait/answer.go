@@ -50,7 +50,7 @@ func (w *waiter) read(err error) *refusal.Refusal {
 		return nil
 	}
 	if r != nil && r.Kind == refusal.NotFound && w.memory.createdAt(w.identityOf(r), r).IsZero() ||
-		r != nil && r.Kind == refusal.SignIn && w.call.Callers && !w.call.Resubmits && !w.memory.hasSignedIn(r.Principal) {
+		r != nil && r.Kind == refusal.SignIn && !w.call.NewSignIn && !w.memory.hasSignedIn(r.Principal) {
 		r = nil
 	}
 	if r != nil && !r.Kind.Final() || w.call.ShouldRetry == nil || w.refusal != nil && refusal.Status(err) == http.StatusTooManyRequests {
@@ -67,9 +67,9 @@ func (w *waiter) read(err error) *refusal.Refusal {
 // outlasts reports whether the wait goes on through a fault that is no refusal.
 func (w *waiter) outlasts(err error) bool {
 	if refusal.Status(err) == http.StatusTooManyRequests {
-		// A throttled request was not processed. But the operation behind a throttled poll was.
+		// A throttled request was not processed. But a throttled read may be the poll of one that was.
 		resp := refusal.Response(err)
-		resubmitsAccepted := w.call.Resubmits && (resp == nil || resp.Request == nil || refusal.IsPoll(resp.Request))
+		resubmitsAccepted := w.call.Resubmits && (resp == nil || resp.Request == nil || refusal.IsRead(resp.Request.Method))
 		return (w.refusal != nil || !w.call.Callers) && !resubmitsAccepted
 	}
 	return w.refusal != nil && w.call.ReadOnly && refusal.Transient(err)
@@ -80,11 +80,11 @@ func (w *waiter) setRefusal(r *refusal.Refusal) {
 		r.Needs = []refusal.Need{{}}
 	}
 	previous := w.refusal
-	w.refusal, w.who = r, w.identityOf(r)
+	w.refusal, w.who, w.refused = r, w.identityOf(r), w.Evidence.Now()
 	if previous == nil {
 		w.first, w.needs = w.settings.first(), map[refusal.Need]*needState{}
 	}
-	w.accepted = w.accepted || r.Created || r.Request != nil && w.memory.readsBack(w.who, r.Request)
+	w.accepted = w.accepted || r.Accepted || r.Request != nil && w.memory.readsBack(w.who, r.Request)
 	if previous == nil || previous.Kind != r.Kind || !slices.Equal(previous.Needs, r.Needs) || !previous.Until.Equal(r.Until) {
 		w.judgement = w.unexplained(r.Needs[0], w.first)
 		w.nextLook, w.freshAt = time.Time{}, time.Time{}

@@ -52,6 +52,9 @@ type Call struct {
 	Callers bool
 	// Resubmits means that Try starts an operation anew. Otherwise it repeats one request.
 	Resubmits bool
+	// NewSignIn means that the application or its secret may be new. Otherwise the token endpoint is
+	// doubted only once it has yielded a token, so that a mistyped secret fails at once.
+	NewSignIn bool
 	// Once means that Try cannot be repeated.
 	Once bool
 	// ShouldRetry adds to the table. It may be nil.

@@ -28,6 +28,7 @@ type waiter struct {
 	quickest time.Duration // of its tries
 	first    time.Time     // what limits count from
 	answered time.Time     // when the last try ended
+	refused  time.Time     // the last refusal, in the order of the reads of evidence
 	accepted bool
 
 	refusal    *refusal.Refusal // the last

@@ -43,8 +43,10 @@ type needState struct {
 	graceSpent time.Duration
 	granted    judgement // the last that rested on a recent grant
 	vanished   time.Time // since when that grant has been missing
-	missing    bool      // its management group was seen not to exist
-	exists     bool
+
+	// Of its management group.
+	asked                   time.Time // the oldest answer that counts
+	missing, exists, unsure bool
 }
 
 func (w *waiter) stateOf(need refusal.Need) *needState {
@@ -83,7 +85,7 @@ func (w *waiter) look(ctx context.Context, strict bool, since time.Time) {
 	ctx, cancel := evidenceContext(ctx, w.within(ctx, deadline))
 	defer cancel()
 
-	l := look{strict: strict, since: since}
+	l := look{strict: strict, since: rbac.Later(since, w.refused)}
 	if kind := w.refusal.Kind; kind.AboutAccess() || kind == refusal.Replication {
 		l.ours = w.isOurs(ctx)
 	}
@@ -214,7 +216,7 @@ func (w *waiter) weigh(ctx context.Context, l look, need refusal.Need) judgement
 		return state.granted // failing to read is no news
 	default:
 		j.reason, j.detail = Unreadable, unreadable(evidence.Err)
-		if refusal.Transient(evidence.Err) {
+		if refusal.Transient(evidence.Err) || state.unsure {
 			j.lookAgain = time.Now().Add(lookSoon)
 		}
 	}
@@ -243,8 +245,9 @@ func (w *waiter) groupIsMissing(ctx context.Context, l look, group scope.Scope, 
 	if !group.IsGroup() || w.memory.birth(w.who, group) != nil || state.exists && !w.asksForGroup() {
 		return false
 	}
-	missing, err := w.Evidence.GroupIsMissing(ctx, group, rbac.Later(l.oldest(lookSoon), state.first))
-	if err != nil {
+	state.asked = cmp.Or(state.asked, w.refused)
+	missing, err := w.Evidence.GroupIsMissing(ctx, group, rbac.Later(l.oldest(lookSoon), state.asked))
+	if state.unsure = refusal.Transient(err); err != nil {
 		return false
 	}
 	if state.missing && !missing {

@@ -132,16 +132,14 @@ func (m *memory) observePoll(op operation, resp *http.Response) {
 		return
 	}
 	afterRead(resp, func(body []byte) {
-		var poll struct {
-			Status     string
-			Properties struct{ SubscriptionID, ProvisioningState string }
-		}
-		_ = json.Unmarshal(body, &poll) // any other shape tells us nothing
-		switch strings.ToLower(poll.Status + poll.Properties.ProvisioningState) {
-		case "failed", "canceled", "cancelled", "failedfailed":
+		if refusal.Failed(body) {
 			m.forget(op.who, op.target)
 			return
 		}
+		var poll struct {
+			Properties struct{ SubscriptionID string }
+		}
+		_ = json.Unmarshal(body, &poll) // any other shape tells us nothing
 		if id, ok := scope.GUID(poll.Properties.SubscriptionID); ok && op.target.Is("Microsoft.Subscription/aliases") {
 			if subscription := scope.Scope("/subscriptions/" + id); m.birth(op.who, subscription) == nil {
 				m.noteBirth(op.who, subscription)

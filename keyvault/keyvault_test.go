@@ -1,0 +1,326 @@
+package keyvault_test
+
+import (
+	"context"
+	"net/http"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/cloud"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/log"
+	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/azsettle/azsettle/internal/sim"
+	"github.com/azsettle/azsettle/keyvault"
+	"github.com/azsettle/azsettle/retrypolicy"
+	"github.com/azsettle/azsettle/waitfor"
+)
+
+const day = 24 * time.Hour
+
+// A world is a simulated Azure with one vault.
+type world struct {
+	*testing.T
+	az      *sim.Azure
+	cred    azcore.TokenCredential
+	options *waitfor.Options
+	id, url string
+	began   time.Time
+}
+
+func newWorld(t *testing.T, cfg sim.Config, vault sim.Vault) *world {
+	az := sim.New(cfg)
+	vault.Name = "kv"
+	id, url := az.AddVault(vault)
+	return &world{t, az, az.Credential(sim.CallerID),
+		&waitfor.Options{ClientOptions: az.ClientOptions(), OnEvent: func(context.Context, waitfor.Event) {}}, id, url, time.Now()}
+}
+
+func simulate(t *testing.T, cfg sim.Config, vault sim.Vault, test func(w *world)) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, cfg, vault)
+		test(w)
+		assert.Zero(t, w.az.OpenBodies(), "open response bodies")
+	})
+}
+
+func (w *world) hold(role, scope string) { w.az.Grant(sim.Grant{Role: role, Scope: scope, Age: day}) }
+
+// await also checks that no probe could have changed anything.
+func (w *world) await(name string, ops ...keyvault.Operation) (waitfor.Result, error) {
+	result, err := keyvault.WaitForAccess(w.Context(), w.cred, keyvault.Access{VaultURL: w.url, Operations: ops, Name: name}, w.options)
+	for _, r := range w.az.Requests() {
+		require.False(w, r.Changed, r.URL)
+		if r.Method != http.MethodGet {
+			require.Regexp(w, `^POST .*/(backup\?|0{32}/unwrapkey\?|token$)`, r.Method+" "+r.URL)
+		}
+	}
+	return result, err
+}
+
+func (w *world) took(least, most time.Duration) {
+	w.Helper()
+	assert.GreaterOrEqual(w, time.Since(w.began), least)
+	assert.LessOrEqual(w, time.Since(w.began), most)
+}
+
+func (w *world) gaveUp(err, sentinel error, reason waitfor.Reason) *waitfor.Error {
+	w.Helper()
+	require.ErrorIs(w, err, sentinel)
+	var e *waitfor.Error
+	require.ErrorAs(w, err, &e)
+	assert.Equal(w, reason, e.Reason, err)
+	return e
+}
+
+var operations = map[keyvault.Operation]struct {
+	role, action string
+	observed     bool
+}{
+	keyvault.ReadSecrets:       {sim.KeyVaultSecretsUser, "secrets/getSecret/action", true},
+	keyvault.WriteSecrets:      {sim.KeyVaultSecretsOfficer, "secrets/setSecret/action", false},
+	keyvault.ReadKeys:          {sim.KeyVaultReader, "keys/read", true},
+	keyvault.WriteKeys:         {sim.KeyVaultCryptoOfficer, "keys/create/action", false},
+	keyvault.UseKeys:           {sim.KeyVaultCryptoServiceEncryptionUser, "keys/unwrap/action", false},
+	keyvault.ReadCertificates:  {sim.KeyVaultCertificateUser, "certificates/read", true},
+	keyvault.WriteCertificates: {sim.KeyVaultCertificatesOfficer, "certificates/create/action", false},
+	keyvault.ManageContacts:    {sim.KeyVaultCertificatesOfficer, "certificatecontacts/write", true},
+}
+
+func allOperations() (all []keyvault.Operation) {
+	for op := range operations {
+		all = append(all, op)
+	}
+	return all
+}
+
+func TestEveryOperation(t *testing.T) {
+	cfg := sim.Config{Latency: 50 * time.Millisecond, Quirks: sim.Quirks{VaultValidatesFirst: true}}
+	for op, c := range operations {
+		t.Run(string(op), func(t *testing.T) {
+			for lag, within := range map[time.Duration]time.Duration{0: 3 * time.Second, 4 * time.Minute: 15 * time.Second} {
+				for _, reader := range []bool{false, true} {
+					simulate(t, cfg, sim.Vault{}, func(w *world) {
+						if reader {
+							w.hold(sim.Reader, sim.SubscriptionScope)
+						}
+						w.az.Grant(sim.Grant{Role: c.role, Scope: w.id, Lag: lag})
+						result, err := w.await("", op)
+						require.NoError(w, err)
+						assert.Equal(w, c.observed, result.Observed)
+						w.took(lag, lag+within)
+					})
+				}
+			}
+			simulate(t, cfg, sim.Vault{}, func(w *world) {
+				w.hold(sim.Owner, sim.SubscriptionScope)
+				_, err := w.await("", op)
+				e := w.gaveUp(err, waitfor.ErrDenied, waitfor.ReasonNoGrant)
+				assert.Equal(w, "Microsoft.KeyVault/vaults/"+c.action, e.Action)
+				assert.True(w, strings.EqualFold(w.id, e.Scope), e.Scope)
+				w.took(2*time.Minute, 130*time.Second)
+			})
+		})
+	}
+}
+
+func TestAllOperationsInForceReturnQuickly(t *testing.T) {
+	simulate(t, sim.Config{Latency: 100 * time.Millisecond}, sim.Vault{}, func(w *world) {
+		w.hold(sim.KeyVaultAdministrator, sim.SubscriptionScope)
+		_, err := w.await("", allOperations()...)
+		require.NoError(w, err)
+		w.took(0, 3*time.Second)
+	})
+}
+
+func TestLesserRoleInForceDoesNotEndTheWait(t *testing.T) {
+	for _, c := range []struct {
+		op    keyvault.Operation
+		held  []string
+		ready time.Duration
+	}{
+		{keyvault.WriteSecrets, []string{sim.KeyVaultSecretsUser}, 4 * time.Minute},
+		{keyvault.WriteKeys, []string{sim.KeyVaultCryptoUser}, 4 * time.Minute},
+		// Between them these pass both stand-ins, so only the grant's age is left.
+		{keyvault.WriteKeys, []string{sim.KeyVaultCryptoUser, sim.KeyVaultReader}, 5 * time.Minute},
+	} {
+		simulate(t, sim.Config{}, sim.Vault{}, func(w *world) {
+			for _, role := range c.held {
+				w.hold(role, w.id)
+			}
+			w.az.Grant(sim.Grant{Role: operations[c.op].role, Scope: w.id, Lag: 4 * time.Minute})
+			_, err := w.await("", c.op)
+			require.NoError(w, err)
+			w.took(c.ready, c.ready+15*time.Second)
+		})
+	}
+}
+
+func TestCustomRolesThatSplitBackupFromWrite(t *testing.T) {
+	holdOnly := func(w *world, action string) {
+		w.hold(sim.Reader, sim.SubscriptionScope)
+		w.hold(w.az.AddRole(sim.Role{Name: "custom", Age: day, Permissions: []sim.Permissions{{DataActions: []string{"Microsoft.KeyVault/vaults/secrets/" + action}}}}), w.id)
+	}
+	simulate(t, sim.Config{}, sim.Vault{}, func(w *world) {
+		holdOnly(w, "backup/action")
+		_, err := w.await("", keyvault.WriteSecrets)
+		w.gaveUp(err, waitfor.ErrDenied, waitfor.ReasonNoGrant)
+	})
+	simulate(t, sim.Config{}, sim.Vault{}, func(w *world) {
+		holdOnly(w, "setSecret/action")
+		_, err := w.await("", keyvault.WriteSecrets)
+		require.NoError(w, err)
+		w.took(0, 0)
+	})
+}
+
+func TestRoleOnOneSecret(t *testing.T) {
+	var logged strings.Builder
+	log.SetListener(func(_ log.Event, line string) { logged.WriteString(line) })
+	defer log.SetListener(nil)
+	for _, disabled := range []bool{false, true} {
+		simulate(t, sim.Config{}, sim.Vault{}, func(w *world) {
+			w.options.ClientOptions.Logging.IncludeBody = true
+			w.az.AddSecret("kv", sim.Item{Name: "db", Value: "the-value", Disabled: disabled})
+			w.az.Grant(sim.Grant{Role: sim.KeyVaultSecretsOfficer, Scope: w.id + "/secrets/db", Lag: time.Minute})
+			_, err := w.await(" db ", keyvault.ReadSecrets, keyvault.WriteSecrets)
+			require.NoError(w, err)
+			w.took(time.Minute, 70*time.Second)
+		})
+	}
+	assert.Contains(t, logged.String(), "/secrets/db")
+	assert.NotContains(t, logged.String(), "the-value")
+}
+
+func TestAccessPolicies(t *testing.T) {
+	vault := sim.Vault{AccessPolicies: true, Age: day}
+	simulate(t, sim.Config{}, vault, func(w *world) {
+		all := []string{"all"}
+		w.az.AddAccessPolicy("kv", sim.AccessPolicy{Secrets: all, Keys: all, Certificates: all, Lag: time.Minute})
+		_, err := w.await("", allOperations()...)
+		require.NoError(w, err)
+		w.took(time.Minute, 70*time.Second)
+	})
+	simulate(t, sim.Config{}, vault, func(w *world) {
+		w.hold(sim.Reader, sim.SubscriptionScope)
+		w.az.AddAccessPolicy("kv", sim.AccessPolicy{Secrets: []string{"Get", "Set"}, Keys: []string{"backup", "getrotationpolicy"}})
+		time.Sleep(time.Hour)
+		w.began = time.Now()
+		_, err := w.await("", keyvault.WriteSecrets)
+		require.NoError(w, err, "set without backup")
+		w.took(0, 0)
+
+		_, err = w.await("", keyvault.WriteKeys)
+		w.gaveUp(err, waitfor.ErrTimeout, waitfor.ReasonAccessPolicy)
+	})
+}
+
+func TestNewVaultsNameIsWaitedForBriefly(t *testing.T) {
+	simulate(t, sim.Config{}, sim.Vault{DNSLag: 45 * time.Second}, func(w *world) {
+		w.hold(sim.KeyVaultSecretsUser, w.id)
+		_, err := w.await("", keyvault.ReadSecrets)
+		require.NoError(w, err)
+		w.took(45*time.Second, time.Minute)
+
+		w.url, w.began = "https://typo.vault.azure.net", time.Now()
+		_, err = w.await("", keyvault.ReadSecrets)
+		assert.ErrorContains(w, w.gaveUp(err, waitfor.ErrTimeout, waitfor.ReasonNameNotResolved), "typo.vault.azure.net")
+		w.took(2*time.Minute, 140*time.Second)
+	})
+}
+
+func TestNetworkRefusalIsDeniedAtOnce(t *testing.T) {
+	for _, vault := range []sim.Vault{{Firewall: true}, {PrivateOnly: true}} {
+		simulate(t, sim.Config{}, vault, func(w *world) {
+			_, err := w.await("", keyvault.WriteSecrets)
+			if e := w.gaveUp(err, waitfor.ErrDenied, waitfor.ReasonFirewall); vault.Firewall {
+				assert.ErrorContains(w, e, sim.ClientAddress)
+			}
+			w.took(0, 0)
+		})
+	}
+}
+
+func TestSovereignClouds(t *testing.T) {
+	for _, c := range []cloud.Configuration{cloud.AzureGovernment, cloud.AzureChina} {
+		simulate(t, sim.Config{Cloud: c}, sim.Vault{}, func(w *world) {
+			w.az.Grant(sim.Grant{Role: sim.KeyVaultSecretsOfficer, Scope: w.id, Lag: time.Minute})
+			w.url = " " + strings.ToUpper(strings.TrimSuffix(w.url, "/")) + ":443/ "
+			_, err := w.await("", "writesecrets ")
+			require.NoError(w, err)
+
+			w.url = "https://kv.vault.azure.net"
+			_, err = w.await("", keyvault.ReadSecrets)
+			assert.ErrorContains(w, err, "not a vault of the configured cloud")
+		})
+	}
+}
+
+func TestNewTokenReachesTheVault(t *testing.T) {
+	simulate(t, sim.Config{}, sim.Vault{}, func(w *world) {
+		var err error
+		w.cred, err = retrypolicy.NewCredential(func() (azcore.TokenCredential, error) {
+			return azidentity.NewClientSecretCredential(sim.TenantID, sim.CallerAppID, sim.CallerSecret,
+				&azidentity.ClientSecretCredentialOptions{ClientOptions: w.az.ClientOptions()})
+		}, nil)
+		require.NoError(w, err)
+		w.hold(sim.KeyVaultReader, w.id)
+		_, err = w.await("", keyvault.ReadKeys)
+		require.NoError(w, err)
+
+		w.az.Grant(sim.Grant{Role: sim.KeyVaultSecretsUser, Scope: w.id, NewTokenOnly: true})
+		_, err = w.await("", keyvault.ReadSecrets)
+		require.NoError(w, err)
+		w.took(0, 10*time.Second)
+		assert.LessOrEqual(w, w.az.TokensIssued(), 4)
+	})
+}
+
+func TestBadAccessSendsNothing(t *testing.T) {
+	simulate(t, sim.Config{}, sim.Vault{}, func(w *world) {
+		read := []keyvault.Operation{keyvault.ReadSecrets}
+		for _, c := range []struct {
+			want string
+			a    keyvault.Access
+		}{
+			{"no operations", keyvault.Access{VaultURL: w.url}},
+			{`unknown operation "Purge"`, keyvault.Access{VaultURL: w.url, Operations: []keyvault.Operation{"Purge"}}},
+			{"HTTPS", keyvault.Access{Operations: read}},
+			{"HTTPS", keyvault.Access{VaultURL: "http://kv.vault.azure.net", Operations: read}},
+			{"not a vault", keyvault.Access{VaultURL: "https://kv.vault.azure.net.example", Operations: read}},
+			{"not a vault", keyvault.Access{VaultURL: "https://kv.vault.azure.net@example", Operations: read}},
+			{"not a vault", keyvault.Access{VaultURL: "https://kv.managedhsm.azure.net", Operations: read}},
+			{"goes in Name", keyvault.Access{VaultURL: "https://kv.vault.azure.net/secrets/db", Operations: read}},
+			{"letters, digits or hyphens", keyvault.Access{VaultURL: w.url, Operations: read, Name: "../keys"}},
+			{"not a vault's resource ID", keyvault.Access{VaultURL: w.url, Operations: read, VaultID: sim.ResourceGroupScope}},
+			{`that of "kv2"`, keyvault.Access{VaultURL: w.url, Operations: read, VaultID: w.id + "2"}},
+		} {
+			_, err := keyvault.WaitForAccess(w.Context(), w.cred, c.a, w.options)
+			assert.ErrorContains(w, err, c.want)
+		}
+		assert.Empty(w, w.az.Requests())
+	})
+}
+
+// An in-memory transport lets through requests that a real server would not.
+func TestEveryRequestShapeOverTLS(t *testing.T) {
+	w := newWorld(t, sim.Config{}, sim.Vault{})
+	options, stop := w.az.ServeTLS()
+	defer stop()
+	w.options.ClientOptions = options
+	w.hold(sim.Owner, sim.SubscriptionScope)
+	once := waitfor.NoWait(t.Context(), time.Time{})
+	for _, created := range []bool{true, false} {
+		result, err := keyvault.Grant(once, w.cred, keyvault.Assignment{VaultID: w.id, Role: keyvault.Administrator, PrincipalID: waitfor.Caller}, w.options)
+		require.NoError(t, err)
+		assert.Equal(t, created, result.Created)
+	}
+	_, err := keyvault.WaitForAccess(once, w.cred, keyvault.Access{VaultURL: w.url, Operations: allOperations()}, w.options)
+	require.NoError(t, err)
+}

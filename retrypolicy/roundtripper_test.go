@@ -1,0 +1,164 @@
+package retrypolicy_test
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/azsettle/azsettle/internal/sim"
+	"github.com/azsettle/azsettle/retrypolicy"
+	"github.com/azsettle/azsettle/waitfor"
+)
+
+// roundTrip sends a request as a client that adds the token above its transport does.
+func (w *world) roundTrip(ctx context.Context, method, url string, body io.Reader) (*http.Response, error) {
+	req, err := http.NewRequestWithContext(ctx, method, url, body)
+	require.NoError(w, err)
+	t, err := w.cred.GetToken(ctx, policy.TokenRequestOptions{Scopes: []string{"https://" + req.URL.Host + "/.default"}})
+	require.NoError(w, err)
+	req.Header.Set("Authorization", "Bearer "+t.Token)
+	defer func() {
+		assert.Equal(w, "Bearer "+t.Token, req.Header.Get("Authorization"), "the caller's request was changed")
+	}()
+	return w.policy.RoundTripper(w.az).RoundTrip(req)
+}
+
+// putWidget returns the answer's status and body.
+func (w *world) putWidget(ctx context.Context, body io.Reader) (int, string) {
+	resp, err := w.roundTrip(ctx, http.MethodPut, w.az.ARMURL()+widget+"?api-version=1", body)
+	require.NoError(w, err)
+	defer resp.Body.Close()
+	text, err := io.ReadAll(resp.Body)
+	require.NoError(w, err)
+	return resp.StatusCode, string(text)
+}
+
+func (w *world) lastEvent() waitfor.Event { return w.events[len(w.events)-1] }
+
+func TestRoundTripperReplaysEverySortOfBody(t *testing.T) {
+	file, content := tempFile(t)
+	for name, body := range map[string]io.Reader{"bytes": bytes.NewReader(content), "file": file, "stream": io.MultiReader(bytes.NewReader(content))} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, sim.Config{}, func(w *world) {
+				w.lag(time.Minute)
+				status, _ := w.putWidget(w.Context(), body)
+				assert.Equal(w, http.StatusCreated, status)
+				w.sentEachTime(content)
+			})
+		})
+	}
+}
+
+func TestRoundTripperSendsALongStreamOnce(t *testing.T) {
+	simulate(t, sim.Config{}, func(w *world) {
+		w.lag(time.Minute)
+		status, _ := w.putWidget(w.Context(), io.MultiReader(bytes.NewReader(make([]byte, 5<<20))))
+		assert.Equal(w, http.StatusForbidden, status)
+		assert.Len(w, w.requests(http.MethodPut, ""), 1)
+		assert.Equal(w, waitfor.ReasonRecentGrant, w.lastEvent().Reason)
+	})
+}
+
+func TestRoundTripperGivesUpWithTheLastResponse(t *testing.T) {
+	check := func(ctx context.Context, w *world, want error, least, most time.Duration) {
+		status, body := w.putWidget(ctx, strings.NewReader("{}"))
+		assert.Equal(w, http.StatusForbidden, status)
+		assert.Contains(w, body, "AuthorizationFailed")
+		assert.ErrorIs(w, w.lastEvent().Err, want)
+		assert.NoError(w, ctx.Err())
+		w.took(least, most)
+	}
+	simulate(t, sim.Config{}, func(w *world) {
+		w.hold(sim.Reader, sim.SubscriptionScope)
+		check(w.Context(), w, waitfor.ErrDenied, 20*time.Second, 25*time.Second)
+	})
+	simulate(t, sim.Config{Latency: 100 * time.Millisecond}, func(w *world) {
+		w.lag(time.Hour)
+		ctx, cancel := context.WithTimeout(w.Context(), 100*time.Second)
+		defer cancel()
+		check(ctx, w, waitfor.ErrTimeout, 99*time.Second, 100*time.Second)
+	})
+	simulate(t, sim.Config{TokenLifetime: 7 * time.Minute}, func(w *world) {
+		w.lag(time.Hour)
+		check(w.Context(), w, waitfor.ErrTimeout, 6*time.Minute, 7*time.Minute)
+	})
+}
+
+func TestRoundTripperCancellation(t *testing.T) {
+	simulate(t, sim.Config{}, func(w *world) {
+		ctx, cancel := context.WithCancel(w.Context())
+		time.AfterFunc(time.Minute, cancel)
+		resp, err := w.roundTrip(ctx, http.MethodGet, w.az.ARMURL()+widget+"?api-version=1", nil)
+		assert.Nil(w, resp)
+		w.gaveUp(err, context.Canceled, waitfor.ReasonEvidenceUnreadable)
+	})
+}
+
+func TestRoundTripperSendsTheRenewedToken(t *testing.T) {
+	simulate(t, sim.Config{}, func(w *world) {
+		w.renewable(nil)
+		w.putWidget(retrypolicy.Disable(w.Context()), nil)
+		w.joinGroupWith(sim.Contributor, sim.SubscriptionScope)
+		status, _ := w.putWidget(w.Context(), strings.NewReader("{}"))
+		assert.Equal(w, http.StatusCreated, status)
+		w.took(0, 2*time.Second)
+	})
+}
+
+func TestRoundTripperWaitsForANewDirectoryObject(t *testing.T) {
+	simulate(t, sim.Config{Lags: sim.Lags{Principal: time.Minute}}, func(w *world) {
+		groups := w.az.GraphURL() + "/v1.0/groups"
+		resp, err := w.roundTrip(w.Context(), http.MethodPost, groups, strings.NewReader(`{"displayName":"g"}`))
+		require.NoError(w, err)
+		var group struct{ ID string }
+		require.NoError(w, json.NewDecoder(resp.Body).Decode(&group))
+		resp.Body.Close()
+
+		for id, want := range map[string]int{group.ID: http.StatusOK, sim.SubscriptionID: http.StatusNotFound} {
+			resp, err = w.roundTrip(w.Context(), http.MethodGet, groups+"/"+id, nil)
+			require.NoError(w, err)
+			resp.Body.Close()
+			assert.Equal(w, want, resp.StatusCode)
+		}
+		w.took(time.Minute, 66*time.Second)
+	})
+}
+
+type watchedBody struct {
+	io.Reader
+	reads int
+}
+
+func (b *watchedBody) Read(p []byte) (int, error) { b.reads++; return b.Reader.Read(p) }
+func (b *watchedBody) Close() error               { return nil }
+
+type transportFunc func(*http.Request) (*http.Response, error)
+
+func (f transportFunc) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
+func (f transportFunc) Do(req *http.Request) (*http.Response, error)        { return f(req) }
+
+func TestSuccessfulBodyIsNotRead(t *testing.T) {
+	simulate(t, sim.Config{}, func(w *world) {
+		for _, method := range []string{http.MethodGet, http.MethodPut, http.MethodPost} {
+			for _, path := range []string{widget, "/providers/Microsoft.Subscription/aliases/a", "/v1.0/groups"} {
+				body := &watchedBody{Reader: strings.NewReader("{}")}
+				req, err := http.NewRequest(method, w.az.ARMURL()+path, nil)
+				require.NoError(w, err)
+				_, err = w.policy.RoundTripper(transportFunc(func(*http.Request) (*http.Response, error) {
+					return &http.Response{StatusCode: http.StatusCreated, Body: body}, nil
+				})).RoundTrip(req)
+				require.NoError(w, err)
+				assert.Zero(w, body.reads)
+			}
+		}
+	})
+}

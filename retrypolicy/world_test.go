@@ -1,0 +1,173 @@
+package retrypolicy_test
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/arm"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/streaming"
+	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/managementgroups/armmanagementgroups"
+	"github.com/google/uuid"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/azsettle/azsettle/internal/sim"
+	"github.com/azsettle/azsettle/retrypolicy"
+	"github.com/azsettle/azsettle/waitfor"
+)
+
+const (
+	day         = 24 * time.Hour
+	widget      = sim.ResourceGroupScope + "/providers/Example.Things/widgets/w"
+	writeWidget = "Example.Things/widgets/write"
+)
+
+// A world is a simulated Azure and a client with the policy.
+type world struct {
+	*testing.T
+	az       *sim.Azure
+	policy   *retrypolicy.Policy
+	options  *arm.ClientOptions
+	cred     azcore.TokenCredential
+	pipeline runtime.Pipeline
+	began    time.Time
+
+	mu     sync.Mutex
+	events []waitfor.Event
+}
+
+// simulate runs test in virtual time, and checks that it leaves no response open.
+func simulate(t *testing.T, cfg sim.Config, test func(w *world)) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) {
+		w := &world{T: t, az: sim.New(cfg), began: time.Now()}
+		w.connect(w.az.Credential(sim.CallerID), retrypolicy.Options{})
+		test(w)
+		assert.Zero(t, w.az.OpenBodies(), "open response bodies")
+	})
+}
+
+func (w *world) connect(cred azcore.TokenCredential, o retrypolicy.Options) {
+	o.ClientOptions = w.az.ClientOptions()
+	o.OnEvent = func(_ context.Context, e waitfor.Event) {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.events = append(w.events, e)
+	}
+	var err error
+	w.policy, err = retrypolicy.New(cred, &o)
+	require.NoError(w, err)
+	w.signIn(cred)
+}
+
+// signIn changes the client's credential and keeps the policy.
+func (w *world) signIn(cred azcore.TokenCredential) {
+	w.cred, w.options = cred, &arm.ClientOptions{ClientOptions: w.az.ClientOptions()}
+	w.options.PerCallPolicies = []policy.Policy{w.policy}
+	client, err := arm.NewClient("test", "v1.0.0", cred, w.options)
+	require.NoError(w, err)
+	w.pipeline = client.Pipeline()
+}
+
+func (w *world) hold(role, scope string) string {
+	return w.az.Grant(sim.Grant{Role: role, Scope: scope, Age: day})
+}
+
+func (w *world) send(ctx context.Context, method, path, body string) error {
+	req, err := runtime.NewRequest(ctx, method, w.az.ARMURL()+path+"?api-version=2022-04-01")
+	if err != nil {
+		return err
+	}
+	if body != "" {
+		if err := req.SetBody(streaming.NopCloser(strings.NewReader(body)), "application/json"); err != nil {
+			return err
+		}
+	}
+	resp, err := w.pipeline.Do(req)
+	if err == nil && resp.StatusCode >= http.StatusBadRequest {
+		return runtime.NewResponseError(resp)
+	}
+	return err
+}
+
+func (w *world) put(path string) error { return w.send(w.Context(), http.MethodPut, path, "{}") }
+func (w *world) get(path string) error { return w.send(w.Context(), http.MethodGet, path, "") }
+
+func (w *world) assign(principal, role, scope string) (string, error) {
+	id := scope + "/providers/Microsoft.Authorization/roleAssignments/" + uuid.NewString()
+	return id, w.send(w.Context(), http.MethodPut, id, fmt.Sprintf(
+		`{"properties":{"principalId":%q,"roleDefinitionId":"/providers/Microsoft.Authorization/roleDefinitions/%s"}}`, principal, role))
+}
+
+func (w *world) beginGroup(ctx context.Context, name, parent string) (*runtime.Poller[armmanagementgroups.ClientCreateOrUpdateResponse], error) {
+	groups, err := armmanagementgroups.NewClient(w.cred, w.options)
+	require.NoError(w, err)
+	return groups.BeginCreateOrUpdate(ctx, name, armmanagementgroups.CreateManagementGroupRequest{
+		Properties: &armmanagementgroups.CreateManagementGroupProperties{Details: &armmanagementgroups.CreateManagementGroupDetails{
+			Parent: &armmanagementgroups.CreateParentGroupInfo{ID: &parent},
+		}},
+	}, nil)
+}
+
+func (w *world) createGroup(ctx context.Context, name, parent string) error {
+	poller, err := w.beginGroup(ctx, name, parent)
+	if err == nil {
+		_, err = poller.PollUntilDone(ctx, nil)
+	}
+	return err
+}
+
+func (w *world) requests(method, urlPart string) (found []sim.Request) {
+	for _, r := range w.az.Requests() {
+		if (method == "" || r.Method == method) && strings.Contains(r.URL, urlPart) {
+			found = append(found, r)
+		}
+	}
+	return found
+}
+
+func (w *world) took(least, most time.Duration) {
+	w.Helper()
+	assert.GreaterOrEqual(w, time.Since(w.began), least)
+	assert.LessOrEqual(w, time.Since(w.began), most)
+}
+
+func (w *world) gaveUp(err, sentinel error, reason waitfor.Reason) *waitfor.Error {
+	w.Helper()
+	require.ErrorIs(w, err, sentinel)
+	var e *waitfor.Error
+	require.ErrorAs(w, err, &e)
+	assert.Equal(w, reason, e.Reason, err)
+	var last *azcore.ResponseError
+	assert.ErrorAs(w, err, &last)
+	return e
+}
+
+// when replaces the answers to some requests.
+func (w *world) when(matches func(*http.Request) bool, answer func(*http.Request) (*http.Response, error)) {
+	w.az.Intercept(func(req *http.Request, serve func() *http.Response) (*http.Response, error) {
+		if matches(req) {
+			return answer(req)
+		}
+		return serve(), nil
+	})
+}
+
+func (w *world) between(from, to time.Duration) bool {
+	return time.Since(w.began) >= from && time.Since(w.began) < to
+}
+
+func isEvidence(req *http.Request) bool {
+	return req.Method == http.MethodGet && strings.Contains(req.URL.Path, "/Microsoft.Authorization/")
+}
+
+func forbid(req *http.Request) (*http.Response, error) { return sim.Forbidden(req, sim.CallerID), nil }

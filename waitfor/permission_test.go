@@ -1,0 +1,261 @@
+package waitfor_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/azsettle/azsettle/internal/sim"
+	"github.com/azsettle/azsettle/retrypolicy"
+	"github.com/azsettle/azsettle/waitfor"
+)
+
+var scopes = []string{sim.RootScope, sim.SubscriptionScope, sim.ResourceGroupScope, account}
+
+// Each is a way that the permissions API may behave.
+var permissionsAPIs = []sim.Quirks{{}, {PermissionsAhead: true}, {PermissionsNeedRole: true, PermissionsUnsupportedAtGroup: true}}
+
+func TestAccessInForceReturnsQuickly(t *testing.T) {
+	for _, quirks := range permissionsAPIs {
+		for _, scope := range scopes {
+			for action, observed := range map[string]bool{"Microsoft.Authorization/roleAssignments/read": true, deploy: false} {
+				simulate(t, sim.Config{Quirks: quirks, Latency: 100 * time.Millisecond}, func(w *world) {
+					w.az.Grant(sim.Grant{Role: sim.Contributor, Scope: scope})
+					result, err := w.permission(mine(scope, action))
+					require.NoError(w, err)
+					assert.Equal(w, waitfor.Result{Waited: time.Since(w.began), Attempts: 1, Observed: observed}, result)
+					w.took(0, 3*time.Second)
+				})
+			}
+		}
+	}
+}
+
+func TestLaggingGrantReturnsWhenReadyAndNeverBefore(t *testing.T) {
+	for i, quirks := range permissionsAPIs {
+		for _, scope := range scopes {
+			for _, action := range []string{"Microsoft.Authorization/roleAssignments/read", deploy} {
+				t.Run(fmt.Sprint(i, scope, action), func(t *testing.T) {
+					simulate(t, sim.Config{Quirks: quirks}, func(w *world) {
+						w.az.Grant(sim.Grant{Role: sim.Contributor, Scope: scope, Lag: 4 * time.Minute})
+						_, err := w.permission(mine(scope, action))
+						require.NoError(w, err)
+						w.took(4*time.Minute, 4*time.Minute+15*time.Second)
+					})
+				})
+			}
+		}
+	}
+}
+
+func TestReadersOldAccessProvesNothingAboutAWrite(t *testing.T) {
+	simulate(t, sim.Config{}, func(w *world) {
+		w.hold(sim.Reader, sim.RootScope)
+		w.az.Grant(sim.Grant{Role: sim.Contributor, Scope: sim.ResourceGroupScope, Lag: 28 * time.Minute})
+		_, err := w.permission(mine(sim.ResourceGroupScope, readGroup, deploy))
+		require.NoError(w, err)
+		w.took(28*time.Minute, 28*time.Minute+15*time.Second)
+	})
+	simulate(t, sim.Config{Quirks: sim.Quirks{PermissionsUnsupportedAtGroup: true}}, func(w *world) {
+		w.hold(sim.Reader, sim.RootScope)
+		w.az.Grant(sim.Grant{Role: sim.Contributor, Scope: sim.RootScope, Lag: 4 * time.Minute})
+		_, err := w.permission(mine(sim.RootScope, deploy))
+		require.NoError(w, err)
+		w.took(5*time.Minute, 5*time.Minute)
+	})
+}
+
+func TestDataActions(t *testing.T) {
+	for name, c := range map[string]struct {
+		ahead           bool
+		lag, age, ready time.Duration
+	}{
+		"old grant":                      {age: day},
+		"the API lags with the service":  {lag: 4 * time.Minute, ready: 4 * time.Minute},
+		"the API runs ahead, so settles": {ahead: true, lag: 4 * time.Minute, ready: 5 * time.Minute},
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, sim.Config{Quirks: sim.Quirks{PermissionsAhead: c.ahead}}, func(w *world) {
+				w.hold(sim.Reader, sim.SubscriptionScope)
+				w.az.Grant(sim.Grant{Role: sim.StorageBlobDataReader, Scope: account, Lag: c.lag, Age: c.age})
+				result, err := w.permission(myData(account, readBlob))
+				require.NoError(w, err)
+				assert.False(w, result.Observed)
+				w.took(c.ready, c.ready+15*time.Second)
+			})
+		})
+	}
+}
+
+func TestOwnerIsDeniedADataAction(t *testing.T) {
+	for _, quirks := range permissionsAPIs {
+		for _, scope := range scopes {
+			simulate(t, sim.Config{Quirks: quirks, Latency: 100 * time.Millisecond}, func(w *world) {
+				w.hold(sim.Owner, sim.RootScope)
+				_, err := w.permission(myData(scope, readBlob))
+				e := w.gaveUp(err, waitfor.ErrDenied, waitfor.ReasonNoGrant)
+				assert.Equal(w, []string{sim.CallerID, readBlob, scope}, []string{e.PrincipalID, e.Action, e.Scope})
+				assert.True(w, e.DataAction)
+				w.took(2*time.Minute, 130*time.Second)
+			})
+		}
+	}
+}
+
+func TestAnotherPrincipalsGrantSettles(t *testing.T) {
+	for _, kind := range []sim.PrincipalType{sim.ServicePrincipal, sim.SecurityGroup} {
+		for age, want := range map[time.Duration]time.Duration{0: 5 * time.Minute, 3 * time.Minute: 2 * time.Minute, day: 0, -day: 5 * time.Minute} {
+			simulate(t, sim.Config{}, func(w *world) {
+				w.hold(sim.Reader, sim.RootScope)
+				other := w.az.AddPrincipal(sim.Principal{Type: kind}).ID
+				w.az.Grant(sim.Grant{Principal: other, Role: sim.Contributor, Scope: sim.RootScope, Age: age})
+				result, err := w.permission(waitfor.Access{PrincipalID: other, Scope: account, Actions: []string{deploy}})
+				require.NoError(w, err)
+				assert.False(w, result.Observed)
+				w.took(want, want)
+				assert.Less(w, len(w.az.Requests()), 30)
+			})
+		}
+	}
+	simulate(t, sim.Config{}, func(w *world) {
+		w.hold(sim.Owner, sim.RootScope)
+		other := w.az.AddPrincipal(sim.Principal{}).ID
+		_, err := w.permission(waitfor.Access{PrincipalID: other, Scope: account, Actions: []string{deploy}})
+		assert.Equal(w, other, w.gaveUp(err, waitfor.ErrDenied, waitfor.ReasonNoGrant).PrincipalID)
+	})
+}
+
+func TestPermissionIsNotFooledByThePermissionsAPI(t *testing.T) {
+	simulate(t, sim.Config{}, func(w *world) {
+		w.hold(sim.Owner, sim.RootScope)
+		w.az.AddDeny(sim.Deny{Name: "stack", Scope: sim.SubscriptionScope, Permissions: sim.Permissions{Actions: []string{"*/write"}}})
+		_, err := w.permission(mine(account, deploy))
+		assert.ErrorContains(w, w.gaveUp(err, waitfor.ErrDenied, waitfor.ReasonDenyAssignment), "stack")
+		w.took(0, 0)
+	})
+	simulate(t, sim.Config{}, func(w *world) {
+		w.hold(sim.Reader, sim.RootScope)
+		w.az.Grant(sim.Grant{Role: sim.Owner, Scope: sim.RootScope, Condition: "x", ConditionMet: true})
+		_, err := w.permission(mine(account, assign))
+		w.gaveUp(err, waitfor.ErrTimeout, waitfor.ReasonUnverifiable)
+	})
+}
+
+func TestPermissionNamesAnEligibleRole(t *testing.T) {
+	simulate(t, sim.Config{}, func(w *world) {
+		w.hold(sim.Reader, sim.RootScope)
+		w.az.AddEligibility(sim.CallerID, sim.Owner, sim.SubscriptionScope)
+		_, err := w.permission(mine(account, assign))
+		assert.ErrorContains(w, w.gaveUp(err, waitfor.ErrDenied, waitfor.ReasonNotActivated), "Owner")
+		_, err = w.check(mine(account, assign))
+		w.gaveUp(err, waitfor.ErrDenied, waitfor.ReasonNotActivated)
+	})
+}
+
+func TestPermissionUnderNoWait(t *testing.T) {
+	simulate(t, sim.Config{}, func(w *world) {
+		w.hold(sim.Reader, sim.RootScope)
+		w.az.Grant(sim.Grant{Role: sim.Contributor, Scope: account, Lag: time.Minute})
+		ctx := waitfor.NoWait(w.Context(), time.Time{})
+		_, err := waitfor.Permission(ctx, w.cred, mine(account, deploy), w.options)
+		assert.Positive(w, w.gaveUp(err, waitfor.ErrNotYet, waitfor.ReasonRecentGrant).RetryAfter)
+		_, err = waitfor.Permission(ctx, w.cred, mine(sim.ResourceGroupScope, readGroup), w.options)
+		require.NoError(w, err)
+		w.took(0, 0)
+	})
+}
+
+func TestPermissionRenewsTheToken(t *testing.T) {
+	for _, action := range []string{readGroup, deploy} {
+		simulate(t, sim.Config{}, func(w *world) {
+			var err error
+			w.cred, err = retrypolicy.NewCredential(func() (azcore.TokenCredential, error) { return w.az.Credential(sim.CallerID), nil }, nil)
+			require.NoError(w, err)
+			_, err = w.check(mine(sim.ResourceGroupScope, action))
+			require.Error(w, err)
+
+			w.az.Grant(sim.Grant{Role: sim.Contributor, Scope: sim.SubscriptionScope, NewTokenOnly: true})
+			_, err = w.permission(mine(sim.ResourceGroupScope, action))
+			require.NoError(w, err)
+			w.took(0, 5*time.Second)
+			assert.Equal(w, 2, w.az.TokensIssued())
+		})
+	}
+}
+
+func TestPermissionWithOpaqueTokens(t *testing.T) {
+	simulate(t, sim.Config{OpaqueTokens: true}, func(w *world) {
+		w.az.Grant(sim.Grant{Role: sim.Contributor, Scope: sim.SubscriptionScope, Lag: time.Minute})
+		_, err := w.permission(mine(sim.ResourceGroupScope, readGroup, deploy))
+		require.NoError(w, err)
+		w.took(time.Minute, 70*time.Second)
+	})
+}
+
+func TestReplicasThatDisagree(t *testing.T) {
+	const seeds, lag, spread = 500, 30 * time.Second, time.Minute
+	early, extra := 0, time.Duration(0)
+	for seed := range uint64(seeds) {
+		simulate(t, sim.Config{Seed: seed, Replicas: 3, ReplicaSpread: spread, NoLog: true}, func(w *world) {
+			ready := w.az.ReadyAt(w.az.Grant(sim.Grant{Role: sim.Reader, Scope: sim.SubscriptionScope, Lag: lag + time.Duration(seed)*time.Second/10}))
+			_, err := w.permission(mine(sim.ResourceGroupScope, readGroup))
+			require.NoError(w, err)
+			if extra += time.Since(ready); time.Now().Before(ready) {
+				early++
+			}
+		})
+	}
+	t.Logf("simulated: ready early in %d of %d runs, mean extra wait %s", early, seeds, extra/seeds)
+	assert.LessOrEqual(t, early, seeds/100)
+	assert.LessOrEqual(t, extra/seeds, 8*time.Second)
+}
+
+func TestAccessAsPeoplePasteIt(t *testing.T) {
+	simulate(t, sim.Config{}, func(w *world) {
+		w.hold(sim.Reader, sim.SubscriptionScope)
+		for _, principal := range []string{" Caller ", "{" + strings.ToUpper(sim.CallerID) + "}"} {
+			result, err := w.permission(waitfor.Access{
+				PrincipalID: principal, Scope: " " + strings.ToUpper(sim.ResourceGroupScope[1:]) + "/\n", Actions: []string{" " + strings.ToLower(readGroup)},
+			})
+			require.NoError(w, err)
+			assert.True(w, result.Observed)
+		}
+	})
+}
+
+func TestBadAccessSendsNothing(t *testing.T) {
+	simulate(t, sim.Config{}, func(w *world) {
+		for want, a := range map[string]waitfor.Access{
+			`principal ID is ""`:  {Scope: account, Actions: []string{deploy}},
+			"must be an object":   {PrincipalID: "x') or true", Scope: account, Actions: []string{deploy}},
+			"it is empty":         mine("", deploy),
+			"no name follows":     mine(sim.SubscriptionScope+"/resourceGroups", deploy),
+			"cannot be a segment": mine(account+"?x=1/a", deploy),
+			"no actions":          mine(account),
+			"without wildcards":   mine(account, "Microsoft.Storage/*"),
+		} {
+			_, err := w.permission(a)
+			assert.ErrorContains(w, err, want)
+			_, err = w.check(a)
+			assert.ErrorContains(w, err, want)
+		}
+		assert.Empty(w, w.az.Requests())
+	})
+}
+
+func TestUnknownSubscriptionFailsAtOnce(t *testing.T) {
+	simulate(t, sim.Config{}, func(w *world) {
+		for _, action := range []string{readGroup, deploy} {
+			_, err := w.permission(mine("/subscriptions/"+sim.CallerID, action))
+			assert.True(w, waitfor.IsNotFound(err), err)
+			_, err = w.check(mine("/subscriptions/"+sim.CallerID, action))
+			assert.True(w, waitfor.IsNotFound(err), err)
+		}
+		w.took(0, 0)
+	})
+}

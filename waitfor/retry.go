@@ -1,0 +1,107 @@
+package waitfor
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
+
+	"github.com/azsettle/azsettle/internal/refusal"
+	"github.com/azsettle/azsettle/internal/wait"
+)
+
+// Retry runs op again while it fails with a refusal that may pass. op must be idempotent, and make its
+// requests with the context that it is given.
+//
+// A what-if's denial arrives inside its last poll, with status 200, and the official poller returns no
+// error for that. Retry sees op's responses, so if the last one says that an operation failed, op has failed.
+//
+// Retry never resubmits after a refused poll (ReasonPollRefused) or a deployment that may be partly
+// applied. Waits do not nest: a retrypolicy.Policy within op and Retry share one limit.
+func Retry(ctx context.Context, cred azcore.TokenCredential, op func(context.Context) error, o *Options) (Result, error) {
+	if op == nil {
+		return Result{}, errors.New("waitfor: the operation is nil")
+	}
+	e, err := o.engine(cred)
+	if err != nil {
+		return Result{}, err
+	}
+	return observe(ctx, e, wait.Call{Name: "waitfor.Retry", Callers: true, Resubmits: true, NewSignIn: true, Try: func(ctx context.Context) error {
+		watched := &watchedContext{Context: ctx}
+		err := op(watched)
+		return outcome(err, watched.responses())
+	}})
+}
+
+// outcome is what an operation came to, given its error and the responses that it drew.
+func outcome(err error, responses []*http.Response) error {
+	if len(responses) == 0 || wait.Public.IsError(err) {
+		return err
+	}
+	if last := responses[len(responses)-1]; refusal.Response(err) == nil && last.StatusCode == http.StatusOK && refusal.IsPoll(last.Request) {
+		if body, _ := refusal.Downloaded(last); refusal.Failed(body) {
+			return errors.Join(err, runtime.NewResponseError(last))
+		}
+	}
+	r := refusal.FromError(err)
+	if r == nil || r.Request == nil || r.Kind == refusal.NotFound || !refusal.IsRead(r.Request.Method) {
+		return err
+	}
+	written := slices.IndexFunc(responses, func(resp *http.Response) bool {
+		return (resp.Request.Method == http.MethodPut || resp.Request.Method == http.MethodPatch) &&
+			resp.StatusCode < http.StatusMultipleChoices && strings.EqualFold(resp.Request.URL.Path, r.Request.URL.Path)
+	})
+	if written < 0 {
+		return err
+	}
+	// A poller's last request reads the resource itself.
+	header := responses[written].Header
+	r.Accepted, r.Poll = true, header.Get("Location")+header.Get("Azure-AsyncOperation") != "" || responses[written].StatusCode == http.StatusAccepted
+	return r
+}
+
+// maxWatched bounds the responses that are kept of one run of an operation.
+const maxWatched = 256
+
+// A watchedContext collects the responses to the requests made with it. It is policy.WithCaptureResponse
+// with a place for each response, so that an operation may make requests concurrently.
+type watchedContext struct {
+	context.Context
+	mu    sync.Mutex
+	slots []**http.Response
+}
+
+// capturing has one value, under the key that azcore does not export.
+var capturing = policy.WithCaptureResponse(context.Background(), new(*http.Response))
+
+func (c *watchedContext) Value(key any) any {
+	value := c.Context.Value(key)
+	if capturing.Value(key) == nil {
+		return value
+	}
+	slot, callersOwn := value.(**http.Response)
+	if !callersOwn {
+		slot = new(*http.Response)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.slots = append(c.slots[:min(len(c.slots), maxWatched-1)], slot)
+	return slot
+}
+
+func (c *watchedContext) responses() (responses []*http.Response) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, slot := range c.slots {
+		if resp := *slot; resp != nil && resp.Request != nil {
+			responses = append(responses, resp)
+		}
+	}
+	return responses
+}

@@ -1,0 +1,89 @@
+package waitfor_test
+
+import (
+	"context"
+	"net/http"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/azsettle/azsettle/internal/sim"
+	"github.com/azsettle/azsettle/waitfor"
+)
+
+const (
+	day       = 24 * time.Hour
+	account   = sim.ResourceGroupScope + "/providers/Microsoft.Storage/storageAccounts/st"
+	readGroup = "Microsoft.Resources/subscriptions/resourceGroups/read"
+	deploy    = "Microsoft.Resources/deployments/write"
+	assign    = "Microsoft.Authorization/roleAssignments/write"
+	readBlob  = "Microsoft.Storage/storageAccounts/blobServices/containers/blobs/read"
+)
+
+// A world is a simulated Azure and the options that reach it.
+type world struct {
+	*testing.T
+	az      *sim.Azure
+	cred    azcore.TokenCredential
+	options *waitfor.Options
+	began   time.Time
+}
+
+// simulate runs test in virtual time, and checks that it leaves no response open.
+func simulate(t *testing.T, cfg sim.Config, test func(w *world)) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, sim.New(cfg))
+		test(w)
+		assert.Zero(t, w.az.OpenBodies(), "open response bodies")
+	})
+}
+
+func newWorld(t *testing.T, az *sim.Azure) *world {
+	az.AddResource(account)
+	return &world{t, az, az.Credential(sim.CallerID),
+		&waitfor.Options{ClientOptions: az.ClientOptions(), OnEvent: func(context.Context, waitfor.Event) {}}, time.Now()}
+}
+
+func (w *world) hold(role, scope string) { w.az.Grant(sim.Grant{Role: role, Scope: scope, Age: day}) }
+
+func (w *world) permission(a waitfor.Access) (waitfor.Result, error) {
+	result, err := waitfor.Permission(w.Context(), w.cred, a, w.options)
+	for _, r := range w.az.Requests() {
+		assert.False(w, r.Changed, r.URL)
+		assert.True(w, r.Method == http.MethodGet || strings.Contains(r.URL, "checkNameAvailability") || strings.Contains(r.URL, "/token"), r.URL)
+	}
+	return result, err
+}
+
+func (w *world) check(a waitfor.Access) (waitfor.Report, error) {
+	return waitfor.Check(w.Context(), w.cred, a, w.options)
+}
+
+func (w *world) took(least, most time.Duration) {
+	w.Helper()
+	assert.GreaterOrEqual(w, time.Since(w.began), least)
+	assert.LessOrEqual(w, time.Since(w.began), most)
+}
+
+func (w *world) gaveUp(err, sentinel error, reason waitfor.Reason) *waitfor.Error {
+	w.Helper()
+	require.ErrorIs(w, err, sentinel)
+	var e *waitfor.Error
+	require.ErrorAs(w, err, &e)
+	assert.Equal(w, reason, e.Reason, err)
+	return e
+}
+
+func mine(scope string, actions ...string) waitfor.Access {
+	return waitfor.Access{PrincipalID: waitfor.Caller, Scope: scope, Actions: actions}
+}
+
+func myData(scope string, actions ...string) waitfor.Access {
+	return waitfor.Access{PrincipalID: waitfor.Caller, Scope: scope, DataActions: actions}
+}
