@@ -134,7 +134,7 @@ func TestNarrowestRole(t *testing.T) {
 	simulate(t, sim.Config{}, func(w *world) {
 		w.hold(sim.Reader, sim.RootScope)
 		w.az.AddRole(sim.Role{Name: "custom", Permissions: []sim.Permissions{{DataActions: []string{readBlob}}}})
-		role, err := waitfor.NarrowestRole(w.Context(), w.cred, myData(account, readBlob), w.options)
+		role, err := waitfor.NarrowestRole(w.Context(), w.cred, myData(account+"-not-yet", readBlob), w.options)
 		require.NoError(w, err)
 		assert.Equal(w, waitfor.Role{ID: sim.StorageBlobDataReader, Name: "Storage Blob Data Reader"}, role)
 		_, err = waitfor.NarrowestRole(w.Context(), w.cred, myData(account, "Example.Things/none/read"), w.options)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
@@ -55,9 +56,14 @@ func (e *Error) Error() string {
 	case errors.Is(e.Err, context.Canceled):
 		lead = "cancelled"
 	}
-	text := fmt.Sprintf("%s: %s; %s", lead, describe(e.PrincipalID, e.Action, e.Scope, e.Reason, e.Detail), spent(e.Waited, e.Attempts))
-	if last, ok := errors.AsType[*azcore.ResponseError](e.Err); ok {
-		text += fmt.Sprintf(", last answer %d %.80s", last.StatusCode, last.ErrorCode)
+	text := lead + ": " + describe(e.PrincipalID, e.Action, e.Scope, e.Reason, e.Detail)
+	if e.Attempts > 1 || e.Waited >= time.Second {
+		text += "; " + spent(e.Waited, e.Attempts)
+	}
+	if last, ok := errors.AsType[*azcore.ResponseError](e.Err); ok && last.StatusCode < http.StatusBadRequest {
+		text += fmt.Sprintf("; the operation failed with %.80s", last.ErrorCode)
+	} else if ok {
+		text += strings.TrimSpace(fmt.Sprintf("; last answer %d %.80s", last.StatusCode, last.ErrorCode))
 	}
 	if errors.Is(e.Err, context.DeadlineExceeded) {
 		text += "; " + context.DeadlineExceeded.Error()

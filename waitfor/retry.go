@@ -9,9 +9,9 @@ import (
 	"sync"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
-	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
 
+	"github.com/azsettle/azsettle/internal/client"
 	"github.com/azsettle/azsettle/internal/refusal"
 	"github.com/azsettle/azsettle/internal/wait"
 )
@@ -77,12 +77,9 @@ type watchedContext struct {
 	slots []**http.Response
 }
 
-// capturing has one value, under the key that azcore does not export.
-var capturing = policy.WithCaptureResponse(context.Background(), new(*http.Response))
-
 func (c *watchedContext) Value(key any) any {
 	value := c.Context.Value(key)
-	if capturing.Value(key) == nil {
+	if !client.IsCaptureKey(key) {
 		return value
 	}
 	slot, callersOwn := value.(**http.Response)

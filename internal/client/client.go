@@ -128,16 +128,3 @@ func (p ownRequests) Do(req *policy.Request) (*http.Response, error) {
 	}
 	return req.WithContext(Bypass(raw.Context())).Next()
 }
-
-type bypassKey struct{}
-
-// Bypass marks requests that a retrypolicy.Policy must not hold back.
-func Bypass(ctx context.Context) context.Context { return context.WithValue(ctx, bypassKey{}, true) }
-
-// Bypassed reports whether ctx comes from Bypass.
-func Bypassed(ctx context.Context) bool { return ctx.Value(bypassKey{}) != nil }
-
-// NoRetries turns off azcore's retries, for requests that the wait loop repeats anyway.
-func NoRetries(ctx context.Context) context.Context {
-	return policy.WithRetryOptions(ctx, policy.RetryOptions{MaxRetries: -1})
-}

@@ -14,8 +14,9 @@ import (
 // The official client's models leave out a definition's updatedOn and conditions, and its permissions
 // client reaches only resource groups and resources, so this file reads both directly.
 const (
-	definitionsPath = "/providers/Microsoft.Authorization/roleDefinitions"
-	apiVersion      = "?api-version=2022-04-01"
+	definitionsPath    = "/providers/Microsoft.Authorization/roleDefinitions"
+	definitionsVersion = "?api-version=2022-05-01-preview" // the stable one has no conditions
+	permissionsPath    = "/providers/Microsoft.Authorization/permissions?api-version=2022-04-01"
 )
 
 const (
@@ -43,7 +44,7 @@ func (r *Reader) role(ctx context.Context, q Query, id string, load func() (*Rol
 
 func (r *Reader) getRole(ctx context.Context, id string, at scope.Scope) (*Role, error) {
 	d, err := send(r, false, func() (definition, error) {
-		return client.Get[definition](ctx, r.azure, at.Path()+definitionsPath+"/"+id+apiVersion)
+		return client.Get[definition](ctx, r.azure, at.Path()+definitionsPath+"/"+id+definitionsVersion)
 	})
 	if err != nil {
 		return nil, err
@@ -57,8 +58,10 @@ func (r *Reader) getRole(ctx context.Context, id string, at scope.Scope) (*Role,
 
 // Roles lists every role that can be assigned at a scope, by GUID.
 func (r *Reader) Roles(ctx context.Context, at scope.Scope) (map[string]*Role, error) {
-	listed, err := send(r, true, func() ([]definition, error) {
-		return client.List[definition](ctx, r.azure, at.Path()+definitionsPath+apiVersion)
+	listed, err := nearest(at, func(at scope.Scope) ([]definition, error) {
+		return send(r, true, func() ([]definition, error) {
+			return client.List[definition](ctx, r.azure, at.Path()+definitionsPath+definitionsVersion)
+		})
 	})
 	roles := make(map[string]*Role, len(listed))
 	for _, d := range listed {
@@ -102,7 +105,7 @@ func (r *Reader) readRoles(ctx context.Context, q Query, at scope.Scope, places 
 // has neither dates nor conditions, and may run ahead of enforcement.
 func (r *Reader) Permissions(ctx context.Context, at scope.Scope) Evidence {
 	blocks, err := nearest(at, func(at scope.Scope) ([]Permission, error) {
-		return client.List[Permission](ctx, r.azure, at.Path()+"/providers/Microsoft.Authorization/permissions"+apiVersion)
+		return client.List[Permission](ctx, r.azure, at.Path()+permissionsPath)
 	})
 	e := Evidence{Read: time.Now(), Err: err, Complete: err == nil}
 	for _, block := range blocks {

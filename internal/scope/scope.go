@@ -135,6 +135,14 @@ func (s Scope) Contains(other Scope) bool {
 // Name is the last segment.
 func (s Scope) Name() string { return string(s[strings.LastIndexByte(string(s), '/')+1:]) }
 
+// Label names the scope briefly, for a message.
+func (s Scope) Label() string {
+	if s == Root {
+		return "the tenant"
+	}
+	return s.Name()
+}
+
 // Parent is the scope one step up the path. Root has none.
 func (s Scope) Parent() Scope {
 	if s == Root || s == "" {

@@ -78,10 +78,12 @@ func (e *Engine) Run(ctx context.Context, call Call) (result Result, err error) 
 	if err := ctx.Err(); err != nil {
 		return Result{}, err
 	}
-	ctx, end := e.Span(ctx, call.Name)
+	ctx, end := runtime.StartSpan(ctx, call.Name, e.Azure.Tracer(), nil)
 	defer func() { end(err) }()
 	if call.Resubmits {
 		ctx = shareLimit(ctx, e.Limits(ctx))
+	} else {
+		ctx = client.Uncaptured(ctx)
 	}
 	began := time.Now()
 	w := e.newWaiter(ctx, call)
@@ -113,7 +115,7 @@ func (e *Engine) Resume(ctx context.Context, call Call, took time.Duration, err 
 
 // Span starts the span of a public operation. Runs within it add their outcome and no span of their own.
 func (e *Engine) Span(ctx context.Context, name string) (context.Context, func(error)) {
-	return runtime.StartSpan(ctx, name, e.Azure.Tracer(), nil)
+	return runtime.StartSpan(client.Uncaptured(ctx), name, e.Azure.Tracer(), nil)
 }
 
 // PublicEvent is what this package needs of waitfor.Event.

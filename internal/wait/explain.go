@@ -35,7 +35,7 @@ func (w *waiter) explain(ctx context.Context, l look, need refusal.Need, at scop
 	kind := w.refusal.Kind
 	if kind.AboutAccess() || kind == refusal.Replication || kind == refusal.ResourceIdentity {
 		for _, c := range w.settings.changes {
-			consider(c, "access was changed at "+string(c.scope), func() bool { return true })
+			consider(c, "access was changed on "+c.scope.Label(), func() bool { return true })
 		}
 	}
 	if kind != refusal.RBAC && kind != refusal.AccessPolicy {
@@ -46,7 +46,7 @@ func (w *waiter) explain(ctx context.Context, l look, need refusal.Need, at scop
 		case g.role == "" && kind == refusal.AccessPolicy:
 			consider(g.change, "an access policy was set on "+g.scope.Name(), func() bool { return true })
 		case g.role != "" && kind == refusal.RBAC:
-			consider(g.change, "a role was assigned at "+string(g.scope), func() bool { return w.mayAllow(ctx, l, g, need) })
+			consider(g.change, "a role was assigned on "+g.scope.Label(), func() bool { return w.mayAllow(ctx, l, g, need) })
 		}
 	}
 	return best
@@ -102,7 +102,7 @@ func (w *waiter) watch(ctx context.Context, l look, born *birth, need refusal.Ne
 	if readable := born.readable.Load(); readable != nil {
 		return *readable, judgement{}
 	}
-	j := judgement{verdict: Pending, reason: NewScope, detail: string(born.scope), limit: born.at.Add(w.pending())}
+	j := judgement{verdict: Pending, reason: NewScope, detail: born.scope.Label(), limit: born.at.Add(w.pending())}
 	if !l.ours || born.scope.Container() == scope.Root { // an alias has no assignments to read
 		return time.Time{}, j
 	}
@@ -110,7 +110,9 @@ func (w *waiter) watch(ctx context.Context, l look, born *birth, need refusal.Ne
 	if !strings.HasSuffix(strings.ToLower(need.Action), "/read") {
 		every = lookInNewGroup
 	}
-	evidence := w.Evidence.Grants(ctx, rbac.Query{Principal: w.principal(), Scope: born.scope, Since: rbac.Later(l.oldest(every), born.at)})
+	// What was unreadable before this call began may be readable now.
+	since := rbac.Later(rbac.Later(l.oldest(every), born.at), w.stateOf(need).first.Add(-shortestPause))
+	evidence := w.Evidence.Grants(ctx, rbac.Query{Principal: w.principal(), Scope: born.scope, Since: since})
 	if j.lookAgain = evidence.Read.Add(every); !evidence.Complete {
 		return time.Time{}, j
 	}

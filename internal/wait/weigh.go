@@ -3,23 +3,14 @@ package wait
 import (
 	"cmp"
 	"context"
-	"net/http"
 	"time"
 
-	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
-
-	"github.com/azsettle/azsettle/internal/client"
 	"github.com/azsettle/azsettle/internal/rbac"
 	"github.com/azsettle/azsettle/internal/refusal"
 	"github.com/azsettle/azsettle/internal/scope"
 )
 
 const (
-	lookEvery   = time.Minute
-	lookSoon    = 10 * time.Second // while the evidence is in doubt
-	lookTimeout = 10 * time.Second
-	// Grace in a new group counts from when it is seen to be readable, so a write there looks more often.
-	lookInNewGroup = 25 * time.Second
 	// A grant that was listed must stay away this long before we believe it: one replica may lack it.
 	vanishedFor = time.Minute
 	// A date further ahead than this is wrong, and does not count as recent.
@@ -61,72 +52,6 @@ func (w *waiter) stateOf(need refusal.Need) *needState {
 		w.needs[key] = s
 	}
 	return s
-}
-
-// A look is one reading of the evidence.
-type look struct {
-	ours   bool
-	strict bool      // nothing read before since will do
-	since  time.Time // if strict
-}
-
-// evidenceContext keeps what the caller attached for its own request off ours.
-func evidenceContext(ctx context.Context, deadline time.Time) (context.Context, context.CancelFunc) {
-	ctx = policy.WithCaptureResponse(policy.WithHTTPHeader(client.NoRetries(ctx), http.Header{}), new(*http.Response))
-	return context.WithDeadline(ctx, deadline)
-}
-
-// look renews the token and weighs every need. One that is denied decides; otherwise the longest wait does.
-func (w *waiter) look(ctx context.Context, strict bool, since time.Time) {
-	deadline := time.Now().Add(lookTimeout)
-	if !w.nextLook.IsZero() && w.judgement.verdict != Denied {
-		deadline = earlier(deadline, w.end(ctx))
-	}
-	ctx, cancel := evidenceContext(ctx, w.within(ctx, deadline))
-	defer cancel()
-
-	l := look{strict: strict, since: rbac.Later(since, w.refused)}
-	if kind := w.refusal.Kind; kind.AboutAccess() || kind == refusal.Replication {
-		l.ours = w.isOurs(ctx)
-	}
-	if l.ours && w.refusal.Kind.AboutAccess() {
-		w.renew(ctx)
-	}
-	var decisive judgement
-	next := time.Now().Add(lookEvery)
-	for i, need := range w.refusal.Needs {
-		j := w.weigh(ctx, l, need)
-		if j.need = need; !j.lookAgain.IsZero() && ctx.Err() == nil {
-			next = earlier(next, j.lookAgain)
-		}
-		if i == 0 || decisive.verdict != Denied && (j.verdict == Denied || j.limit.After(decisive.limit)) {
-			decisive = j
-		}
-	}
-	if ctx.Err() != nil && !w.nextLook.IsZero() && w.judgement.verdict != Denied {
-		decisive = w.judgement // a look that was cut short has found nothing new
-	}
-	if !w.nextLook.IsZero() && !strict && decisive.verdict != w.judgement.verdict {
-		w.judged = time.Now()
-	}
-	w.judgement, w.nextLook, w.freshAt = decisive, rbac.Later(next, time.Now().Add(shortestPause)), time.Time{}
-	if strict {
-		w.freshAt = since
-	}
-	w.sit()
-}
-
-func (w *waiter) renew(ctx context.Context) {
-	refused := w.token()
-	if refused == "" {
-		return
-	}
-	// If renewal fails, the old token goes on working and the wait goes on with it.
-	if fresh, _ := w.Azure.Tokens.Renew(client.Bypass(ctx), refused); fresh != "" && fresh != refused {
-		if w.staleToken = cmp.Or(w.staleToken, refused); w.call.Renewed != nil {
-			w.call.Renewed(fresh)
-		}
-	}
 }
 
 // weigh goes through the rows of evidence. The first that applies decides.
@@ -174,7 +99,7 @@ func (w *waiter) weigh(ctx context.Context, l look, need refusal.Need) judgement
 		if w.asksForGroup() && at.Equal(need.At()) {
 			graceEnd = state.first
 		}
-		return judgement{verdict: Denied, reason: GroupMissing, detail: "no group is named " + at.Container().Name(), limit: graceEnd, lookAgain: time.Now().Add(lookSoon)}
+		return judgement{verdict: Denied, reason: GroupMissing, detail: at.Container().Name(), limit: graceEnd, lookAgain: time.Now().Add(lookSoon)}
 	}
 
 	j := w.unexplained(need, start)
@@ -189,7 +114,7 @@ func (w *waiter) weigh(ctx context.Context, l look, need refusal.Need) judgement
 	// 3. A recent grant allows it.
 	case found.Match == rbac.Yes && age < w.recently() && age > -clockSkew:
 		j.verdict, j.reason, j.limit = Pending, RecentGrant, found.Newest.Add(w.pending())
-		j.detail = found.Role + " at " + string(found.Scope)
+		j.detail = found.Role + " on " + found.Scope.Label()
 		if q.At.Contains(found.Scope) {
 			j.within = found.Scope
 		}
@@ -205,7 +130,7 @@ func (w *waiter) weigh(ctx context.Context, l look, need refusal.Need) judgement
 
 	// 5. Anything else.
 	case found.Match == rbac.Yes:
-		j.reason, j.detail = OldGrant, found.Role+" at "+string(found.Scope)
+		j.reason, j.detail = OldGrant, found.Role+" on "+found.Scope.Label()
 		if state.granted.reason == "" {
 			state.granted = j
 		}
@@ -261,14 +186,6 @@ func (w *waiter) groupIsMissing(ctx context.Context, l look, group scope.Scope, 
 func (w *waiter) asksForGroup() bool {
 	req := w.refusal.Request
 	return w.call.Callers && !w.call.Resubmits && req != nil && refusal.AsksExistence(req.Method)
-}
-
-// oldest is the earliest read that will do for a look that comes round every so often.
-func (l look) oldest(every time.Duration) time.Time {
-	if l.strict {
-		return l.since
-	}
-	return time.Now().Add(shortestPause - every)
 }
 
 func (w *waiter) query(need refusal.Need, at scope.Scope) rbac.Query {
