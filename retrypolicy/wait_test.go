@@ -13,7 +13,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
@@ -284,13 +283,10 @@ func TestWaitWithoutListenerLogsOnceAMinute(t *testing.T) {
 		for i := range 20 {
 			calls.Go(func() { assert.NoError(w, w.put(fmt.Sprint(widget, i))) })
 		}
-		time.Sleep(9 * time.Second)
-		synctest.Wait()
-		assert.Empty(w, log.String())
 		calls.Wait()
 	})
 	assert.Equal(t, 5, strings.Count(log.String(), "\n"))
-	assert.Contains(t, log.String(), "wait.verdict=pending wait.reason=RecentGrant")
+	assert.Regexp(t, `^.* wait.verdict=pending wait.reason=RecentGrant wait.waited=1[0-2]s `, log.String())
 }
 
 func TestEvidenceIsReadApartFromTheCall(t *testing.T) {
