@@ -1,0 +1,114 @@
+package bench
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"path"
+	"sync"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
+	"github.com/google/uuid"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/azsettle/azsettle/internal/sim"
+)
+
+var landingZone = work{
+	name: "A landing zone: 12 groups on 4 levels, 300 writes, throttling on", tools: patient, run: deployZone,
+	config: func(*rand.Rand) sim.Config { return sim.Config{Throttle: sim.DocumentedThrottle()} },
+	seeds:  30, quickSeeds: 2, target: target{slowdown: 0.03},
+}
+
+var children = map[string][]string{
+	"alz":          {"platform", "landingzones", "sandbox", "decommissioned"},
+	"platform":     {"management", "connectivity", "identity"},
+	"landingzones": {"corp", "online"},
+	"corp":         {"corp-prod", "corp-test"},
+}
+
+// zoneWrites are what goes into each group, 25 in all.
+var zoneWrites = []struct {
+	count        int
+	resourceType string
+}{{10, "policyDefinitions"}, {10, "policyAssignments"}, {5, "roleAssignments"}}
+
+type zone struct {
+	*world
+	lags map[string]time.Duration // by group
+}
+
+func deployZone(w *world, r *rand.Rand) {
+	w.hold(sim.Owner, sim.RootScope)
+	z := zone{w, map[string]time.Duration{}}
+	z.drawLags("alz", r)
+	// A group gets its own lag, in whatever order a tool creates them.
+	var mu sync.Mutex
+	w.Intercept(func(req *http.Request, serve func() *http.Response) (*http.Response, error) {
+		mu.Lock()
+		defer mu.Unlock()
+		w.SetLags(sim.Lags{Group: z.lags[path.Base(req.URL.Path)], GroupOperation: 15 * time.Second})
+		return serve(), nil
+	})
+	w.start(func() error { return z.deploy("alz", sim.RootScope) })
+}
+
+func (z zone) drawLags(name string, r *rand.Rand) {
+	z.lags[name] = band{600, 900}.draw(r)
+	for _, child := range children[name] {
+		z.drawLags(child, r)
+	}
+}
+
+// deploy creates a group and at once sends its writes. Its children follow when it has been read back,
+// because Azure refuses a child of a lagging parent with a 400, which the peers would not retry.
+func (z zone) deploy(name, parent string) error {
+	group := sim.GroupScope(name)
+	if err := z.create(group, parent); err != nil {
+		return err
+	}
+	z.foresee(group)
+	var steps errgroup.Group
+	for _, kind := range zoneWrites {
+		for range kind.count {
+			body := "{}"
+			if kind.resourceType == "roleAssignments" {
+				body = assignment(z.AddPrincipal(sim.Principal{}).ID)
+			}
+			steps.Go(func() error {
+				return z.callARM(http.MethodPut, group+"/providers/Microsoft.Authorization/"+kind.resourceType+"/"+uuid.NewString(), body)
+			})
+		}
+	}
+	steps.Go(func() error {
+		if err := z.callARM(http.MethodGet, group, ""); err != nil {
+			return err
+		}
+		for _, child := range children[name] {
+			steps.Go(func() error { return z.deploy(child, group) })
+		}
+		return nil
+	})
+	return steps.Wait()
+}
+
+func (z zone) create(group, parent string) error {
+	ctx := context.Background()
+	resp, err := send(ctx, z.pipeline, http.MethodPut, z.ARMURL()+group+"?api-version=2021-04-01",
+		fmt.Sprintf(`{"properties":{"details":{"parent":{"id":%q}}}}`, parent))
+	if err != nil {
+		return err
+	}
+	poller, err := runtime.NewPoller(resp, z.pipeline, &runtime.NewPollerOptions[struct{}]{FinalStateVia: runtime.FinalStateViaAzureAsyncOp})
+	for err == nil && !poller.Done() {
+		time.Sleep(10 * time.Second)
+		_, err = poller.Poll(ctx)
+	}
+	return err
+}
+
+func assignment(principal string) string {
+	return fmt.Sprintf(`{"properties":{"principalId":%q,"roleDefinitionId":"/providers/Microsoft.Authorization/roleDefinitions/%s"}}`, principal, sim.Reader)
+}
