@@ -2,6 +2,7 @@
 package scope
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/url"
@@ -26,15 +27,14 @@ func Parse(s string) (Scope, error) {
 	if len(s) > maxLength {
 		return "", fmt.Errorf("scope is longer than %d bytes", maxLength)
 	}
-	segments := split(s)
-	n, err := wellFormed(segments)
-	found := join(segments[:n])
+	found, err := wellFormed(tidy(s))
 	switch {
 	case err != nil:
 	case found.Container() == Root:
 		err = errors.New("it must start with /subscriptions/{id} or /providers/Microsoft.Management/managementGroups/{name}")
 	case found.Subscription() != "":
-		if id, ok := GUID(segments[1]); !ok || !strings.EqualFold(id, segments[1]) {
+		name := found.Subscription().Name()
+		if id, ok := GUID(name); !ok || !strings.EqualFold(id, name) {
 			err = errors.New("the subscription ID must be a GUID with hyphens")
 		}
 	}
@@ -50,77 +50,108 @@ func Nearest(s string) Scope {
 	if len(s) > maxLength || !strings.HasPrefix(s, "/") {
 		return ""
 	}
-	segments := split(s)
-	n, _ := wellFormed(segments)
-	if n == 0 && s != "/" && !is(segments[0], "providers") {
+	path := tidy(s)
+	found, _ := wellFormed(path)
+	if first, _ := cut(path); found == Root && s != "/" && !is(first, "providers") {
 		return ""
 	}
-	return join(segments[:n])
+	return found
 }
 
-func split(s string) []string {
-	segments := strings.Split(strings.Trim(strings.TrimSpace(s), "/"), "/")
-	if len(segments) > 3 && is(segments[0], "tenants") && is(segments[2], "providers") {
-		return segments[2:]
+// tidy gives s one leading slash and no trailing one, and drops a tenant from before a provider.
+// Every write passes through here, so this package cuts strings and does not split or copy them.
+func tidy(s string) string {
+	s = strings.TrimRight(strings.TrimSpace(s), "/")
+	if slashes := len(s) - len(strings.TrimLeft(s, "/")); slashes > 0 {
+		s = s[slashes-1:]
+	} else {
+		s = "/" + s
 	}
-	return segments
+	if first, rest := cut(s); is(first, "tenants") {
+		_, rest = cut(rest)
+		if third, more := cut(rest); is(third, "providers") && more != "" {
+			return rest
+		}
+	}
+	return s
 }
 
-func join(segments []string) Scope { return Scope("/" + strings.Join(segments, "/")) }
+// cut returns a path's first segment and the path after it.
+func cut(path string) (segment, rest string) {
+	path = strings.TrimPrefix(path, "/")
+	if i := strings.IndexByte(path, '/'); i >= 0 {
+		return path[:i], path[i:]
+	}
+	return path, ""
+}
+
+// cutLast returns a path's last segment and the path before it.
+func cutLast(path Scope) (before Scope, segment string) {
+	i := strings.LastIndexByte(string(path), '/')
+	return path[:max(i, 0)], string(path[i+1:])
+}
 
 // is compares a keyword. The lengths keep look-alikes, such as the Kelvin sign, from folding to ASCII.
 func is(segment, keyword string) bool {
-	return len(segment) == len(keyword) && strings.EqualFold(segment, keyword)
+	return len(segment) == len(keyword) && (segment == keyword || strings.EqualFold(segment, keyword))
 }
 
-// wellFormed returns how many leading segments form a scope, and why the rest do not.
-func wellFormed(segments []string) (int, error) {
-	n, inProvider := 0, false
-	for i := 0; i < len(segments); i += 2 {
-		key := segments[i]
-		if key == "" && len(segments) == 1 {
-			return 0, errors.New("it is empty")
-		}
-		for _, segment := range segments[i:min(i+2, len(segments))] {
-			if !plain(segment) {
-				return n, fmt.Errorf("%q cannot be a segment", segment)
-			}
-		}
-		switch {
-		case i+1 == len(segments):
-			return n, fmt.Errorf("it is not a resource ID: no name follows %q", key)
-		case is(key, "providers") && n == i:
-			inProvider = true
-			continue
+// wellFormed returns the scope that a tidy path starts with, or Root, and why the rest is no part of it.
+func wellFormed(path string) (Scope, error) {
+	if path == "/" {
+		return Root, errors.New("it is empty")
+	}
+	found, provider, bare := Root, "", false // bare: the last pair named a provider
+	for pair, rest := 0, path; rest != ""; pair++ {
+		key, afterKey := cut(rest)
+		name, afterName := cut(afterKey)
+		switch rest = afterName; {
+		case !plain(key):
+			return found, fmt.Errorf("%q cannot be a segment", key)
+		case afterKey == "":
+			return found, fmt.Errorf("it is not a resource ID: no name follows %q", key)
+		case !plain(name):
+			return found, fmt.Errorf("%q cannot be a segment", name)
+		case is(key, "providers") && bare:
+			return found, errNoResource
 		case is(key, "providers"):
-			return n, errors.New("no resource follows the provider")
-		case i == 2 && is(segments[1], "Microsoft.Management") && is(key, "managementGroups"):
-			if id, err := mgid.Parse(segments[3]); err != nil || id.Name() != segments[3] {
-				return n, fmt.Errorf("%q cannot be a management group's name", segments[3])
+			provider, bare = name, true
+			continue
+		case pair == 1 && is(provider, "Microsoft.Management") && is(key, "managementGroups"):
+			if id, err := mgid.Parse(name); err != nil || id.Name() != name {
+				return found, fmt.Errorf("%q cannot be a management group's name", name)
 			}
-		case inProvider, i == 0 && is(key, "subscriptions"), i == 2 && is(key, "resourceGroups"):
+		case provider != "", pair == 0 && is(key, "subscriptions"), pair == 1 && is(key, "resourceGroups"):
 		default:
-			return n, fmt.Errorf("%q is not expected here", key)
+			return found, fmt.Errorf("%q is not expected here", key)
 		}
-		n = i + 2
+		found, bare = Scope(path[:len(path)-len(rest)]), false
 	}
-	if n < len(segments) {
-		return n, errors.New("no resource follows the provider")
+	if bare {
+		return found, errNoResource
 	}
-	return n, nil
+	return found, nil
 }
+
+var errNoResource = errors.New("no resource follows the provider")
 
 func plain(segment string) bool {
-	return segment != "" && segment != "." && segment != ".." && segment == strings.TrimSpace(segment) &&
-		utf8.ValidString(segment) &&
-		!strings.ContainsFunc(segment, func(r rune) bool { return !unicode.IsPrint(r) || strings.ContainsRune(`?#%\`, r) })
+	for i := range len(segment) {
+		if b := segment[i]; b < '-' || b > 'z' || b == '?' || b == '\\' { // anything unusual gets a closer look
+			return segment == strings.TrimSpace(segment) && utf8.ValidString(segment) &&
+				!strings.ContainsFunc(segment, func(r rune) bool { return !unicode.IsPrint(r) || strings.ContainsRune(`?#%\`, r) })
+		}
+	}
+	return segment != "" && segment != "." && segment != ".."
 }
 
 // Key is the scope in lower case, for maps.
 func (s Scope) Key() string { return strings.ToLower(string(s)) }
 
 // Equal reports whether two scopes differ only in letter case.
-func (s Scope) Equal(other Scope) bool { return strings.EqualFold(string(s), string(other)) }
+func (s Scope) Equal(other Scope) bool {
+	return s == other || strings.EqualFold(string(s), string(other))
+}
 
 // Contains reports whether other is s or lies below it by its path. Paths do not show which
 // management groups hold a subscription or another group.
@@ -128,12 +159,18 @@ func (s Scope) Contains(other Scope) bool {
 	if s == "" || other == "" {
 		return false
 	}
-	rest, ok := strings.CutPrefix(other.Key(), s.Key())
+	rest, ok := strings.CutPrefix(string(other), string(s))
+	if !ok {
+		rest, ok = strings.CutPrefix(other.Key(), s.Key())
+	}
 	return s == Root || ok && (rest == "" || rest[0] == '/')
 }
 
 // Name is the last segment.
-func (s Scope) Name() string { return string(s[strings.LastIndexByte(string(s), '/')+1:]) }
+func (s Scope) Name() string {
+	_, name := cutLast(s)
+	return name
+}
 
 // Label names the scope briefly, for a message.
 func (s Scope) Label() string {
@@ -148,17 +185,21 @@ func (s Scope) Parent() Scope {
 	if s == Root || s == "" {
 		return ""
 	}
-	segments := split(string(s))
-	segments = segments[:len(segments)-2]
-	if n := len(segments); n >= 2 && is(segments[n-2], "providers") {
-		segments = segments[:n-2]
+	s, _ = cutLast(s)
+	s, _ = cutLast(s)
+	before, _ := cutLast(s)
+	if before, key := cutLast(before); is(key, "providers") {
+		s = before
 	}
-	return join(segments)
+	return cmp.Or(s, Root)
 }
 
 // Is reports whether s is a resource of the given type, such as "Microsoft.KeyVault/vaults".
 func (s Scope) Is(resourceType string) bool {
-	return strings.HasSuffix(s.Key(), strings.ToLower("/providers/"+resourceType+"/"+s.Name()))
+	const providers = "/providers/"
+	path, _ := cutLast(s)
+	at := len(path) - len(resourceType)
+	return at >= len(providers) && is(string(path[at:]), resourceType) && is(string(path[at-len(providers):at]), providers)
 }
 
 // IsGroup reports whether s is a management group.
@@ -166,10 +207,20 @@ func (s Scope) IsGroup() bool {
 	return strings.Count(string(s), "/") == 4 && s.Is("Microsoft.Management/managementGroups")
 }
 
+// pair returns s up to the end of the key and name that follow its first n bytes, and that key.
+func (s Scope) pair(n int) (upTo Scope, key string) {
+	key, rest := cut(string(s[n:]))
+	if rest == "" {
+		return "", ""
+	}
+	_, rest = cut(rest)
+	return s[:len(s)-len(rest)], key
+}
+
 // Subscription is the subscription that s lies in, or none.
 func (s Scope) Subscription() Scope {
-	if segments := split(string(s)); len(segments) >= 2 && is(segments[0], "subscriptions") {
-		return join(segments[:2])
+	if top, key := s.pair(0); is(key, "subscriptions") {
+		return top
 	}
 	return ""
 }
@@ -179,15 +230,12 @@ func (s Scope) Container() Scope {
 	if s == "" {
 		return ""
 	}
-	if segments := split(string(s)); len(segments) >= 4 {
-		if top := join(segments[:4]); top.IsGroup() || is(segments[0], "subscriptions") && is(segments[2], "resourceGroups") {
-			return top
-		}
+	first, _ := s.pair(0)
+	subscription := s.Subscription()
+	if top, key := s.pair(len(first)); top.IsGroup() || subscription != "" && is(key, "resourceGroups") {
+		return top
 	}
-	if subscription := s.Subscription(); subscription != "" {
-		return subscription
-	}
-	return Root
+	return cmp.Or(subscription, Root)
 }
 
 // Resource is the top-level resource that s is or lies in, or s itself if it is a container.
