@@ -54,8 +54,9 @@ func Check(ctx context.Context, cred azcore.TokenCredential, a Access, o *Option
 	}
 
 	var denied *Error
+	granted, shown := grants.Index(), listed.Index()
 	for _, action := range q.actions {
-		match := allowed(grants, listed, action, q.scope.Subscription() != "")
+		match := allowed(granted.For(action), shown.For(action), action, q.scope.Subscription() != "")
 		blocked, name := denials.Blocks(action)
 		switch {
 		case match == rbac.Yes && blocked == rbac.No && transient(denialsErr) == nil:
