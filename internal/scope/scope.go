@@ -148,6 +148,21 @@ func plain(segment string) bool {
 // Key is the scope in lower case, for maps.
 func (s Scope) Key() string { return strings.ToLower(string(s)) }
 
+// AppendKey appends Key to b. For ASCII it allocates nothing.
+func (s Scope) AppendKey(b []byte) []byte {
+	all := append(b, s...)
+	added := all[len(b):]
+	for i, c := range added {
+		if c >= utf8.RuneSelf {
+			return append(b, s.Key()...)
+		}
+		if 'A' <= c && c <= 'Z' {
+			added[i] += 'a' - 'A'
+		}
+	}
+	return all
+}
+
 // Equal reports whether two scopes differ only in letter case.
 func (s Scope) Equal(other Scope) bool {
 	return s == other || strings.EqualFold(string(s), string(other))

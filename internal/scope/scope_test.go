@@ -70,3 +70,9 @@ func TestGUID(t *testing.T) {
 		assert.Equal(t, want != "", ok)
 	}
 }
+
+func TestAppendKey(t *testing.T) {
+	for _, s := range []scope.Scope{"", "/resourceGroups/@AZ[", "/resourceGroups/ÉTÉ-İ"} {
+		assert.Equal(t, "X"+s.Key(), string(s.AppendKey([]byte("X"))))
+	}
+}

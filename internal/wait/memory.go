@@ -87,7 +87,11 @@ func newMemory() *memory {
 
 // key stands for an identity and some IDs in any letter case, in eight bytes.
 func (m *memory) key(who token.Identity, ids ...string) uint64 {
-	return maphash.Comparable(m.seed, [...]string{who.Tenant, who.Object, strings.ToLower(strings.Join(ids, "\x00"))})
+	text := append(append(append(make([]byte, 0, 512), who.Tenant...), 0), who.Object...) // on the stack: every write needs a key
+	for _, id := range ids {
+		text = scope.Scope(id).AppendKey(append(text, 0))
+	}
+	return maphash.Bytes(m.seed, text)
 }
 
 // claims reads the token that req carries. Each token is parsed once, and none is kept.

@@ -52,12 +52,16 @@ func (m *memory) forget(who token.Identity, id scope.Scope) {
 
 func (m *memory) observeWrite(who token.Identity, id scope.Scope, resp *http.Response) {
 	req := resp.Request
-	if _, known := m.current(who, string(id)); !known || req.Method == http.MethodPut {
-		m.written.Put(m.key(who, string(id)), write{at: time.Now(), created: req.Method == http.MethodPut})
+	if req.Method == http.MethodPut {
+		m.written.Put(m.key(who, string(id)), write{at: time.Now(), created: true})
+	} else if _, known := m.current(who, string(id)); !known {
+		m.written.Put(m.key(who, string(id)), write{at: time.Now()})
 	}
 	for _, header := range []string{"Location", "Azure-Asyncoperation"} {
-		if poll, err := url.Parse(resp.Header.Get(header)); err == nil && poll.Path != "" {
-			m.polls.Put(m.pollKey(poll.Path), operation{who, id})
+		for _, link := range resp.Header[header] {
+			if poll, err := url.Parse(link); err == nil && poll.Path != "" {
+				m.polls.Put(m.pollKey(poll.Path), operation{who, id})
+			}
 		}
 	}
 
