@@ -115,7 +115,9 @@ func (p *permissionWait) infer(ctx context.Context, actions []rbac.Action) ([]wa
 			standIns[p.reads[standIn].path], probes = true, append(probes, p.probe(p.reads[standIn], action))
 		}
 		since := found.Oldest
-		if found.Match == rbac.No {
+		if found.Match == rbac.No && grants.Complete {
+			since = time.Now() // the permissions API shows a grant that is too new to be listed
+		} else if found.Match == rbac.No {
 			since = p.unlisted // the grant cannot be read, but the permissions API has just begun to show it
 		}
 		shown := standIn >= 0 || listed.Complete && (!action.Data || p.unlisted.Sub(since) >= laggingAPI)

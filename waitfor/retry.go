@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"slices"
 	"strings"
 	"sync"
 
@@ -32,11 +31,34 @@ func Retry(ctx context.Context, cred azcore.TokenCredential, op func(context.Con
 	if err != nil {
 		return Result{}, err
 	}
-	return observe(ctx, e, wait.Call{Name: "waitfor.Retry", Callers: true, Resubmits: true, NewSignIn: true, Try: func(ctx context.Context) error {
+	var refused *http.Request
+	var responses []*http.Response
+	result, err := observe(ctx, e, wait.Call{Name: "waitfor.Retry", Callers: true, Resubmits: true, NewSignIn: true, Try: func(ctx context.Context) error {
 		watched := &watchedContext{Context: ctx}
 		err := op(watched)
-		return outcome(err, watched.responses())
+		responses = watched.responses()
+		err = outcome(err, responses)
+		if r := refusal.FromError(err); r != nil {
+			refused = r.Request
+		}
+		return err
 	}})
+	// The context can end after the write that was refused has gone through, while op polls it.
+	if gaveUp, ok := errors.AsType[*Error](err); ok && refused != nil && ctx.Err() != nil && acceptance(responses, refused) != nil {
+		gaveUp.Accepted = true
+	}
+	return result, err
+}
+
+// acceptance returns the response that accepted a write of the resource that req is for, or nil.
+func acceptance(responses []*http.Response, req *http.Request) *http.Response {
+	for _, resp := range responses {
+		if (resp.Request.Method == http.MethodPut || resp.Request.Method == http.MethodPatch) &&
+			resp.StatusCode < http.StatusMultipleChoices && strings.EqualFold(resp.Request.URL.Path, req.URL.Path) {
+			return resp
+		}
+	}
+	return nil
 }
 
 // outcome is what an operation came to, given its error and the responses that it drew.
@@ -53,16 +75,12 @@ func outcome(err error, responses []*http.Response) error {
 	if r == nil || r.Request == nil || r.Kind == refusal.NotFound || !refusal.IsRead(r.Request.Method) {
 		return err
 	}
-	written := slices.IndexFunc(responses, func(resp *http.Response) bool {
-		return (resp.Request.Method == http.MethodPut || resp.Request.Method == http.MethodPatch) &&
-			resp.StatusCode < http.StatusMultipleChoices && strings.EqualFold(resp.Request.URL.Path, r.Request.URL.Path)
-	})
-	if written < 0 {
+	written := acceptance(responses, r.Request)
+	if written == nil {
 		return err
 	}
 	// A poller's last request reads the resource itself.
-	header := responses[written].Header
-	r.Accepted, r.Poll = true, header.Get("Location")+header.Get("Azure-AsyncOperation") != "" || responses[written].StatusCode == http.StatusAccepted
+	r.Accepted, r.Poll = true, written.Header.Get("Location")+written.Header.Get("Azure-AsyncOperation") != "" || written.StatusCode == http.StatusAccepted
 	return r
 }
 

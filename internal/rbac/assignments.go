@@ -126,7 +126,7 @@ func nearest[T any](at scope.Scope, read func(scope.Scope) (T, error)) (T, error
 
 func (r *Reader) list(ctx context.Context, at scope.Scope, filter string, since time.Time) ([]assignment, time.Time, error) {
 	return r.assignments.get(ctx, listing{at.Key(), filter}, since, nil, func() ([]assignment, error) {
-		listed, err := send(r, true, func() ([]*armauthorization.RoleAssignment, error) { return ListAssignments(ctx, r.azure, at, filter) })
+		listed, err := send(r, func() ([]*armauthorization.RoleAssignment, error) { return ListAssignments(ctx, r.azure, at, filter) })
 		var rows []assignment
 		for _, row := range listed {
 			p := client.Value(client.Value(row).Properties)

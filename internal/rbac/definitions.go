@@ -43,9 +43,7 @@ func (r *Reader) role(ctx context.Context, q Query, id string, load func() (*Rol
 }
 
 func (r *Reader) getRole(ctx context.Context, id string, at scope.Scope) (*Role, error) {
-	d, err := send(r, false, func() (definition, error) {
-		return client.Get[definition](ctx, r.azure, at.Path()+definitionsPath+"/"+id+definitionsVersion)
-	})
+	d, err := client.Get[definition](ctx, r.azure, at.Path()+definitionsPath+"/"+id+definitionsVersion)
 	if err != nil {
 		return nil, err
 	}
@@ -59,7 +57,7 @@ func (r *Reader) getRole(ctx context.Context, id string, at scope.Scope) (*Role,
 // Roles lists every role that can be assigned at a scope, by GUID.
 func (r *Reader) Roles(ctx context.Context, at scope.Scope) (map[string]*Role, error) {
 	listed, err := nearest(at, func(at scope.Scope) ([]definition, error) {
-		return send(r, true, func() ([]definition, error) {
+		return send(r, func() ([]definition, error) {
 			return client.List[definition](ctx, r.azure, at.Path()+definitionsPath+definitionsVersion)
 		})
 	})

@@ -29,7 +29,7 @@ func (r *Reader) listEligible(ctx context.Context, at scope.Scope, filter string
 		return nil, err
 	}
 	pager := c.NewListForScopePager(at.Path(), &armauthorization.RoleEligibilityScheduleInstancesClientListForScopeOptions{Filter: &filter})
-	return send(r, true, func() ([]assignment, error) {
+	return send(r, func() ([]assignment, error) {
 		return client.Collect(ctx, pager, func(page armauthorization.RoleEligibilityScheduleInstancesClientListForScopeResponse) (rows []assignment) {
 			for _, row := range page.Value {
 				p := client.Value(client.Value(row).Properties)

@@ -33,7 +33,7 @@ type Finding struct {
 	Match Match
 	// The rest describes the unconditional grants, counting a change to the role as a change to the grant.
 	Oldest, Newest time.Time
-	Scope          scope.Scope // of the newest
+	Scope          scope.Scope // of the newest, or else of a conditional one
 	Role           string      // of the newest
 }
 
@@ -60,6 +60,8 @@ func (e Evidence) Find(a Action) Finding {
 			if f.Match != Yes || newest.After(f.Newest) {
 				f.Newest, f.Scope, f.Role = newest, g.Scope, g.Role.RoleName
 			}
+		} else if match > f.Match {
+			f.Scope = g.Scope
 		}
 		f.Match = max(f.Match, match)
 	}

@@ -21,7 +21,7 @@ func (r *Reader) GroupIsMissing(ctx context.Context, group scope.Scope, since ti
 		if err != nil {
 			return false, err
 		}
-		return send(r, true, func() (bool, error) {
+		return send(r, func() (bool, error) {
 			result, err := c.CheckNameAvailability(ctx, armmanagementgroups.CheckNameAvailabilityRequest{
 				Name: new(group.Name()), Type: new("Microsoft.Management/managementGroups"),
 			}, nil)
@@ -44,7 +44,7 @@ func (r *Reader) Holds(ctx context.Context, outer, inner scope.Scope) Match {
 		return No
 	}
 	chain, _, err := r.ancestors.get(ctx, member.Key(), time.Now().Add(-time.Minute), nil, func() ([]string, error) {
-		return send(r, true, func() ([]string, error) { return r.readAncestors(ctx, member) })
+		return send(r, func() ([]string, error) { return r.readAncestors(ctx, member) })
 	})
 	switch {
 	case err != nil:

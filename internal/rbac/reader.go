@@ -3,8 +3,6 @@ package rbac
 import (
 	"context"
 	"errors"
-	"fmt"
-	"net/http"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -32,9 +30,8 @@ type Reader struct {
 	budget *rate.Limiter
 	self   atomic.Pointer[token.Identity]
 
-	mu        sync.Mutex
-	notBefore time.Time // from a Retry-After
-	stamp     time.Time
+	mu    sync.Mutex
+	stamp time.Time
 
 	assignments   *shared[listing, []assignment]
 	eligibilities *shared[listing, []assignment]
@@ -77,24 +74,12 @@ func (r *Reader) Self(ctx context.Context) (token.Identity, error) {
 	return self, nil
 }
 
-// send makes a read unless the service has asked us to stay away. A list is charged to the budget.
-func send[T any](r *Reader, charged bool, read func() (T, error)) (value T, err error) {
-	r.mu.Lock()
-	pause := time.Until(r.notBefore)
-	r.mu.Unlock()
-	if pause > 0 {
-		return value, fmt.Errorf("%w: throttled", errBudget)
-	}
-	if charged && !r.budget.Allow() {
+// send makes a read if the budget has room for it.
+func send[T any](r *Reader, read func() (T, error)) (value T, err error) {
+	if !r.budget.Allow() {
 		return value, errBudget
 	}
-	value, err = read()
-	if status := refusal.Status(err); status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable {
-		r.mu.Lock()
-		r.notBefore = Later(r.notBefore, time.Now().Add(refusal.RetryAfter(err)))
-		r.mu.Unlock()
-	}
-	return value, err
+	return read()
 }
 
 // shared keeps the last answer to each question.

@@ -118,9 +118,11 @@ func Transient(err error) bool {
 	return err != nil && (!errors.As(err, &permanent) || errors.Is(err, io.ErrUnexpectedEOF))
 }
 
-// RetryAfter returns how long the response behind err asks us to stay away. azcore's own parser is internal.
-func RetryAfter(err error) time.Duration {
-	resp := Response(err)
+// RetryAfter returns how long the response behind err asks us to stay away.
+func RetryAfter(err error) time.Duration { return RetryAfterOf(Response(err)) }
+
+// RetryAfterOf is RetryAfter for a response, which may be nil. azcore's own parser is internal.
+func RetryAfterOf(resp *http.Response) time.Duration {
 	if resp == nil {
 		return 0
 	}

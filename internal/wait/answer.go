@@ -32,7 +32,9 @@ func (w *waiter) takeIn(ctx context.Context, err error) bool {
 	case r != nil:
 		w.setRefusal(r)
 	case !w.outlasts(err):
-		if w.seat != nil && !refusal.Transient(err) {
+		if w.seat != nil && refusal.Transient(err) {
+			w.turns.refused(w.seat, refusal.RetryAfter(err)) // this call ends, but the pause is for the others too
+		} else if w.seat != nil {
 			w.turns.passed(w.seat)
 		}
 		return false
@@ -83,6 +85,12 @@ func (w *waiter) setRefusal(r *refusal.Refusal) {
 	w.refusal, w.who, w.refused = r, w.identityOf(r), w.Evidence.Now()
 	if previous == nil {
 		w.first, w.needs = w.settings.first(), map[refusal.Need]*needState{}
+	}
+	if r.Kind != refusal.Unavailable {
+		w.passes.Store(0)
+	}
+	if r.Kind == refusal.Settling || r.Kind == refusal.Unverifiable { // the try itself found the grant
+		w.stateOf(r.Needs[0]).sight()
 	}
 	w.accepted = w.accepted || r.Accepted || r.Request != nil && w.memory.readsBack(w.who, r.Request)
 	if previous == nil || previous.Kind != r.Kind || !slices.Equal(previous.Needs, r.Needs) || !previous.Until.Equal(r.Until) {

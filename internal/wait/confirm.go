@@ -1,6 +1,7 @@
 package wait
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"sync"
@@ -19,32 +20,43 @@ const (
 	burstTimeout = 10 * time.Second
 )
 
+// passesKey holds a wait's count of the probes that have passed since it was last refused.
+type passesKey struct{}
+
 // Confirm follows a probe that has passed with a burst of the same, because replicas disagree. It
 // returns the first refusal. The probes overlap, so that a slow connection does not stretch the burst.
+//
+// A burst that is throttled or loses too many probes goes on in the next try. If it began anew, a
+// tight throttle would never let it finish.
 func Confirm(ctx context.Context, probe Probe) error {
 	if settingsOf(ctx).noWait {
 		return nil
 	}
+	passed, ok := ctx.Value(passesKey{}).(*atomic.Int32)
+	if !ok {
+		passed = new(atomic.Int32)
+	}
 	burst, cancel := context.WithTimeout(client.NoRetries(ctx), burstTimeout)
 	defer cancel()
 	var (
-		probes         sync.WaitGroup
-		passed         atomic.Int32
-		refused, fault atomic.Pointer[error]
+		probes                    sync.WaitGroup
+		refused, throttled, fault atomic.Pointer[error]
 	)
-	for range burstProbes {
-		if sleep(burst, time.Now().Add(burstSpacing), nil); burst.Err() != nil {
+	for range burstProbes - passed.Load() {
+		if sleep(burst, time.Now().Add(burstSpacing), nil); burst.Err() != nil || throttled.Load() != nil {
 			break
 		}
 		probes.Go(func() {
 			switch err := probe(burst); {
 			case err == nil:
 				passed.Add(1)
-			case refusal.FromError(err) == nil && refusal.Transient(err) && refusal.Status(err) != http.StatusTooManyRequests && refusal.RetryAfter(err) == 0:
-				fault.CompareAndSwap(nil, &err)
-			default:
+			case refusal.FromError(err) != nil || !refusal.Transient(err):
 				refused.CompareAndSwap(nil, &err)
 				cancel()
+			case refusal.Status(err) == http.StatusTooManyRequests || refusal.RetryAfter(err) > 0:
+				throttled.CompareAndSwap(nil, &err)
+			case burst.Err() == nil:
+				fault.CompareAndSwap(nil, &err)
 			}
 		})
 	}
@@ -55,7 +67,7 @@ func Confirm(ctx context.Context, probe Probe) error {
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case passed.Load() < burstQuorum:
-		return &refusal.Refusal{Kind: refusal.Unavailable, Err: client.Value(fault.Load())}
+		return &refusal.Refusal{Kind: refusal.Unavailable, Err: client.Value(cmp.Or(throttled.Load(), fault.Load()))}
 	}
 	return nil
 }

@@ -64,7 +64,7 @@ func (w *waiter) look(ctx context.Context, strict bool, since time.Time) {
 	if ctx.Err() != nil && !w.nextLook.IsZero() && w.judgement.verdict != Denied {
 		decisive = w.judgement // a look that was cut short has found nothing new
 	}
-	if !w.nextLook.IsZero() && !strict && decisive.verdict != w.judgement.verdict {
+	if !w.nextLook.IsZero() && !strict && decisive.verdict != w.judgement.verdict && w.answered.Before(w.limit()) {
 		w.judged = time.Now()
 	}
 	w.judgement, w.nextLook, w.freshAt = decisive, rbac.Later(next, time.Now().Add(shortestPause)), time.Time{}

@@ -2,6 +2,7 @@ package wait
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/azsettle/azsettle/internal/rbac"
@@ -14,6 +15,8 @@ const (
 	slack = 250 * time.Millisecond
 	// tokenDelay covers azcore's bearer cache, which asks for a token at most every 30 s.
 	tokenDelay = 45 * time.Second
+	// overtime is how far past the limit a probe may run. A last try that passes needs it for its burst.
+	overtime = 15 * time.Second
 )
 
 // A waiter is one call's wait. Only its own goroutine touches it.
@@ -30,6 +33,7 @@ type waiter struct {
 	answered time.Time     // when the last try ended
 	refused  time.Time     // the last refusal, in the order of the reads of evidence
 	accepted bool
+	passes   atomic.Int32 // the probes that Confirm has seen pass since the last refusal
 
 	refusal    *refusal.Refusal // the last
 	who        token.Identity   // whose token was refused
@@ -60,7 +64,7 @@ func (w *waiter) wait(ctx context.Context) (err error) {
 		if err := w.stopAtOnce(); err != nil {
 			return err
 		}
-		if now := time.Now(); ctx.Err() == nil && !now.Before(w.nextLook) && !now.Before(w.pausedUntil()) {
+		if now := time.Now(); ctx.Err() == nil && w.looksAt(now) {
 			w.look(ctx, w.settings.noWait, now)
 		}
 		if err := w.conclude(ctx); err != nil {
@@ -75,8 +79,22 @@ func (w *waiter) wait(ctx context.Context) (err error) {
 	}
 }
 
+// looksAt reports whether an ordinary look is due. A denial whose time is up gets a strict one instead.
+func (w *waiter) looksAt(now time.Time) bool {
+	return !now.Before(w.nextLook) && !now.Before(w.pausedUntil()) && (w.judgement.verdict != Denied || now.Before(w.limit()))
+}
+
 func (w *waiter) try(ctx context.Context) error {
 	began := time.Now()
+	if !w.call.Callers {
+		ctx = context.WithValue(ctx, passesKey{}, &w.passes)
+	}
+	// The caller's own request may be a long download, and a write that is cut short may have been applied.
+	if w.refusal != nil && w.call.ReadOnly && !w.call.Callers {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, rbac.Later(w.limit(), began).Add(overtime))
+		defer cancel()
+	}
 	err := w.call.Try(ctx)
 	if took := time.Since(began); w.attempts == 0 || took < w.quickest {
 		w.quickest = took
@@ -136,7 +154,7 @@ func (w *waiter) rest(ctx context.Context) bool {
 	case !w.owesTry(ctx):
 		sleep(ctx, earlier(wake, rbac.Later(w.end(ctx), paused)), nil)
 		return false
-	case !w.refusal.Until.IsZero(): // only time can help, so there are no turns to take
+	case w.refusal.Until.After(w.answered): // only time can help, so there are no turns to take
 		due = rbac.Later(earlier(due, earlier(w.refusal.Until, w.answered.Add(lookEvery))), paused)
 		sleep(ctx, earlier(due, wake), nil)
 	case due.After(now) && w.turns.await(ctx, w.seat, earlier(due, wake)):

@@ -34,6 +34,7 @@ type memory struct {
 	births   *recent.Map[uint64, *birth]
 	roles    *recent.Map[uint64, *rbac.Role]
 	denials  *recent.Map[uint64, denial]
+	sighted  *recent.Map[uint64, time.Time] // when a grant was last listed
 	signedIn atomic.Bool
 
 	mu     sync.Mutex
@@ -82,6 +83,7 @@ func newMemory() *memory {
 		births:  recent.New[uint64, *birth](4096, remembered),
 		roles:   recent.New[uint64, *rbac.Role](128, remembered),
 		denials: recent.New[uint64, denial](1024, deniedFor),
+		sighted: recent.New[uint64, time.Time](1024, vanishedFor),
 	}
 }
 
@@ -201,6 +203,21 @@ func (m *memory) overlayRoles(who token.Identity, e *rbac.Evidence) {
 			e.Grants[i].Role = role
 		}
 	}
+}
+
+// noteSighting remembers that a list showed a grant, for the calls whose own lists come from a replica that lacks it.
+func (m *memory) noteSighting(who token.Identity, q rbac.Query, granted scope.Scope, read time.Time) {
+	if container := q.Scope.Container(); granted.IsGroup() || granted.Contains(container) {
+		q.Scope = container
+	}
+	m.sighted.Put(m.key(who, q.Principal, q.Action.Name, string(q.Scope)), read)
+}
+
+func (m *memory) wasSighted(who token.Identity, q rbac.Query) bool {
+	return slices.ContainsFunc([]scope.Scope{q.Scope, q.Scope.Container()}, func(at scope.Scope) bool {
+		read, ok := m.sighted.Get(m.key(who, q.Principal, q.Action.Name, string(at)))
+		return ok && time.Since(read) < vanishedFor
+	})
 }
 
 // noteDenial remembers a denial that has sat out a grace period.

@@ -33,12 +33,15 @@ type needState struct {
 	first      time.Time // when the need was first refused
 	graceSpent time.Duration
 	granted    judgement // the last that rested on a recent grant
+	sighted    bool      // a grant that may allow it has been listed
 	vanished   time.Time // since when that grant has been missing
 
 	// Of its management group.
 	asked                   time.Time // the oldest answer that counts
 	missing, exists, unsure bool
 }
+
+func (s *needState) sight() { s.sighted, s.vanished = true, time.Time{} }
 
 func (w *waiter) stateOf(need refusal.Need) *needState {
 	// Not by its exact scope: a resubmitted operation may make up a new name each time.
@@ -110,6 +113,10 @@ func (w *waiter) weigh(ctx context.Context, l look, need refusal.Need) judgement
 	w.memory.overlayRoles(w.who, &evidence)
 	found := evidence.Find(q.Action)
 	j.at, j.lookAgain = at, evidence.Read.Add(lookEvery)
+	if found.Match != rbac.No {
+		state.sight()
+		w.memory.noteSighting(w.who, q, found.Scope, evidence.Read)
+	}
 	switch age := time.Since(found.Newest); {
 	// 3. A recent grant allows it.
 	case found.Match == rbac.Yes && age < w.recently() && age > -clockSkew:
@@ -118,11 +125,11 @@ func (w *waiter) weigh(ctx context.Context, l look, need refusal.Need) judgement
 		if q.At.Contains(found.Scope) {
 			j.within = found.Scope
 		}
-		state.granted, state.vanished = j, time.Time{}
+		state.granted = j
 
 	// 4. No grant allows it.
 	case found.Match == rbac.No && evidence.Complete:
-		if state.granted.reason != "" {
+		if state.sighted = state.sighted || w.memory.wasSighted(w.who, q); state.sighted {
 			state.vanished = cmp.Or(state.vanished, evidence.Read)
 			graceEnd, j.lookAgain = rbac.Later(graceEnd, state.vanished.Add(vanishedFor)), evidence.Read.Add(lookSoon)
 		}
@@ -134,7 +141,7 @@ func (w *waiter) weigh(ctx context.Context, l look, need refusal.Need) judgement
 		if state.granted.reason == "" {
 			state.granted = j
 		}
-		j.limit, state.vanished = rbac.Later(j.limit, state.granted.limit), time.Time{}
+		j.limit = rbac.Later(j.limit, state.granted.limit)
 	case found.Match == rbac.Maybe:
 		j.reason = string(refusal.Unverifiable)
 	case state.granted.reason != "":
