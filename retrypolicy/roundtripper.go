@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/azsettle/azsettle/internal/refusal"
 	"github.com/azsettle/azsettle/internal/token"
 )
 
@@ -37,7 +38,9 @@ func (t roundTripper) RoundTrip(req *http.Request) (*http.Response, error) {
 		defer req.Body.Close()
 	}
 	gaveUp := x.run()
-	// If the last try drew no response, there is only the error to return.
+	if gaveUp != nil && x.resp == nil && req.Context().Err() == nil {
+		x.resp, x.err = refusal.Response(gaveUp), nil // the last try drew no response, so the last refusal stands
+	}
 	if gaveUp != nil && (errors.Is(req.Context().Err(), context.Canceled) || x.resp == nil) {
 		if x.resp != nil {
 			x.resp.Body.Close()
