@@ -162,8 +162,7 @@ func sendThroughPipeline(ctx context.Context, req *policy.Request, body *replay)
 
 // outcome is the last answer as the engine reads it.
 func (x *exchange) outcome() error {
-	// A Retry-After counts even if its body broke off.
-	if (x.err == nil || refusal.RetryAfterOf(x.resp) > 0) && x.resp.StatusCode >= http.StatusBadRequest {
+	if x.err == nil && x.resp.StatusCode >= http.StatusBadRequest {
 		return refusal.AsError(x.resp)
 	}
 	return x.err
