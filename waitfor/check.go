@@ -3,12 +3,14 @@ package waitfor
 import (
 	"cmp"
 	"context"
+	"errors"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 
+	"github.com/azsettle/azsettle/internal/client"
 	"github.com/azsettle/azsettle/internal/rbac"
 )
 
@@ -95,14 +97,16 @@ func Check(ctx context.Context, cred azcore.TokenCredential, a Access, o *Option
 // change is on its way. Only where that API is specified does its silence alone mean no.
 func allowed(grants, listed rbac.Evidence, action rbac.Action, specified bool) rbac.Match {
 	granted, shown := grants.Find(action).Match, listed.Find(action).Match
+	// Assignments that may not be read leave it to the permissions API. Those that were only not read do not.
+	unreadable := !grants.Complete && transient(grants.Err) == nil && !errors.Is(grants.Err, client.ErrTooManyPages)
 	switch {
 	case granted == rbac.Maybe:
 		return rbac.Maybe
 	case granted == rbac.Yes && (shown == rbac.Yes || !listed.Complete):
 		return rbac.Yes
-	case granted == rbac.No && shown == rbac.Yes && !grants.Complete && transient(grants.Err) == nil:
+	case granted == rbac.No && shown == rbac.Yes && unreadable:
 		return rbac.Yes
-	case granted == rbac.No && shown == rbac.No && (grants.Complete || listed.Complete && specified && transient(grants.Err) == nil):
+	case granted == rbac.No && shown == rbac.No && (grants.Complete || listed.Complete && specified && unreadable):
 		return rbac.No
 	}
 	return rbac.Maybe

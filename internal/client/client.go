@@ -50,6 +50,7 @@ func New(cred azcore.TokenCredential, options azcore.ClientOptions) (*Azure, err
 	options.PerCallPolicies = slices.Clone(options.PerCallPolicies)
 	options.PerRetryPolicies = slices.Concat(
 		[]policy.Policy{&gate{timeout: options.Retry.TryTimeout == 0, notBefore: map[lane]time.Time{}}}, options.PerRetryPolicies)
+	options.Transport = withoutRedirects(options.Transport)
 	options.APIVersion = "" // the caller's version is for the caller's service
 
 	service := options.Cloud.Services[cloud.ResourceManager]

@@ -3,7 +3,6 @@ package client
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"strconv"
 	"strings"
@@ -53,8 +52,6 @@ func (g *gate) Do(req *policy.Request) (*http.Response, error) {
 	}
 	resp, err := req.Next()
 	switch {
-	case resp != nil && resp.Request != nil && Host(resp.Request.URL) != l.host:
-		return nil, Permanent(fmt.Sprintf("not trusting an answer from %q, to which %s redirected", Host(resp.Request.URL), l.host))
 	case resp != nil && resp.StatusCode >= http.StatusBadRequest:
 		g.pause(l, refusal.RetryAfterOf(resp))
 	case err != nil && ctx.Err() == nil && req.Raw().Context().Err() != nil:

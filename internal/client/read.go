@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 
@@ -20,16 +21,24 @@ func (p Permanent) Error() string { return string(p) }
 // NonRetriable is how azcore knows such errors.
 func (Permanent) NonRetriable() {}
 
-// Collect returns the rows of every page. A list of more than MaxPages is an error.
+// ErrTooManyPages is a list of more than MaxPages.
+var ErrTooManyPages error = Permanent(fmt.Sprintf("the list has more than %d pages", MaxPages))
+
+var errNoList = errors.New("the answer is not a page of a list")
+
+// Collect returns the rows of every page. A page without even an empty list is an error: it would pass for the last.
 func Collect[Page, Row any](ctx context.Context, pager *runtime.Pager[Page], rows func(Page) []Row) ([]Row, error) {
 	var all []Row
 	for pages := 0; pager.More(); pages++ {
 		if pages == MaxPages {
-			return nil, Permanent(fmt.Sprintf("the list has more than %d pages", MaxPages))
+			return nil, ErrTooManyPages
 		}
 		page, err := pager.NextPage(ctx)
 		if err != nil {
 			return nil, err
+		}
+		if rows(page) == nil {
+			return nil, errNoList
 		}
 		all = append(all, rows(page)...)
 	}

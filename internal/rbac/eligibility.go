@@ -29,15 +29,17 @@ func (r *Reader) listEligible(ctx context.Context, at scope.Scope, filter string
 		return nil, err
 	}
 	pager := c.NewListForScopePager(at.Path(), &armauthorization.RoleEligibilityScheduleInstancesClientListForScopeOptions{Filter: &filter})
-	return send(r, func() ([]assignment, error) {
-		return client.Collect(ctx, pager, func(page armauthorization.RoleEligibilityScheduleInstancesClientListForScopeResponse) (rows []assignment) {
-			for _, row := range page.Value {
-				p := client.Value(client.Value(row).Properties)
-				if a, err := newAssignment(p.RoleDefinitionID, p.PrincipalID, p.Scope); err == nil {
-					rows = append(rows, a)
-				}
-			}
-			return rows
+	listed, err := send(r, func() ([]*armauthorization.RoleEligibilityScheduleInstance, error) {
+		return client.Collect(ctx, pager, func(p armauthorization.RoleEligibilityScheduleInstancesClientListForScopeResponse) []*armauthorization.RoleEligibilityScheduleInstance {
+			return p.Value
 		})
 	})
+	var rows []assignment
+	for _, row := range client.Values(listed) {
+		p := client.Value(row.Properties)
+		if a, err := newAssignment(p.RoleDefinitionID, p.PrincipalID, p.Scope); err == nil {
+			rows = append(rows, a)
+		}
+	}
+	return rows, err
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/azsettle/azsettle/internal/scope"
 )
 
-// maxNesting is how many levels of JSON inside a string are opened.
+// maxNesting is how many levels of JSON inside a string are opened. An answer with more is not in the table.
 const maxNesting = 4
 
 // An answer is an error response boiled down to its codes, outermost first, and its messages.
@@ -24,6 +24,7 @@ type answer struct {
 	text   string
 	empty  bool // no body
 	failed bool // the body is an operation's status, and that is Failed
+	deeper bool // it nests further than is read
 }
 
 var (
@@ -78,6 +79,8 @@ func (a *answer) readJSON(body string, nesting int, text *strings.Builder) {
 			// What was read inside goes first, since its line ends and quotes are no longer escaped.
 			if start := strings.IndexByte(value, '{'); start >= 0 && nesting < maxNesting {
 				a.readJSON(value[start:], nesting+1, text)
+			} else if start >= 0 {
+				a.deeper = true
 			}
 			if !strings.HasPrefix(value, "{") {
 				text.WriteString(value + "\n")

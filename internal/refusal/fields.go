@@ -14,17 +14,20 @@ const maxNeeds = 8
 const (
 	guidPattern   = `([0-9a-fA-F]{8}-?(?:[0-9a-fA-F]{4}-?){3}[0-9a-fA-F]{12})`
 	actionPattern = `([A-Za-z][\w]*\.[\w.]+/[\w./*-]+)`
+	scopePattern  = `'((?:[^']|'\w)+)'` // a name may hold an apostrophe
 )
 
 var (
 	principalText   = regexp.MustCompile(`(?:object id '|\boid=|[Pp]rincipal [\[` + "`" + `']?|Resource ')` + guidPattern)
 	applicationText = regexp.MustCompile(`(?:identifier|added to app) '` + guidPattern)
+	nextScope       = regexp.MustCompile(`,\s*/`) // a name may hold a comma
+	wholeAction     = regexp.MustCompile(`^[\w.-]+(/[\w.$:{}()*-]+)+$`)
 
 	// Each gives actions and then scopes. The first that matches decides.
 	needTexts = []*regexp.Regexp{
-		regexp.MustCompile(`perform action(?:\(s\))? '([^']+)' on the linked scope(?:\(s\))? '([^']+)'`),
+		regexp.MustCompile(`perform action(?:\(s\))? '([^']+)' on the linked scope(?:\(s\))? ` + scopePattern),
 		regexp.MustCompile(`(?s)Action: '([^']+)'.{1,8}?Resource: '([^']+)'`),
-		regexp.MustCompile(`perform action '([^']+)' (?:over|at|on) scope '([^']+)'`),
+		regexp.MustCompile(`perform action '([^']+)' (?:over|at|on) scope ` + scopePattern),
 		regexp.MustCompile(`perform action \[([^\]]+)\] on resource \[([^\]]*)\]`),
 		regexp.MustCompile("data action `([^`]+)`()"),
 		regexp.MustCompile(`()(?:Management Group ID:|The scope) '([^']+)'`),
@@ -62,8 +65,8 @@ func statedNeeds(text string) []Need {
 		var needs []Need
 		for _, match := range pattern.FindAllStringSubmatch(text, maxNeeds) {
 			actions := strings.Split(match[1], ",")
-			for i, s := range strings.SplitN(match[2], ",", maxNeeds) {
-				need := Need{Action: strings.TrimSpace(actions[min(i, len(actions)-1)]), Scope: strings.TrimSpace(s)}
+			for i, s := range strings.SplitN(nextScope.ReplaceAllString(match[2], "\x00/"), "\x00", maxNeeds) {
+				need := statedNeed(actions[min(i, len(actions)-1)], s)
 				if len(needs) < maxNeeds && !slices.Contains(needs, need) {
 					needs = append(needs, need)
 				}
@@ -74,6 +77,13 @@ func statedNeeds(text string) []Need {
 		}
 	}
 	return nil
+}
+
+// statedNeed keeps only what is safe to show and to weigh. No role allows an action that is garbled, and
+// a query may be signed.
+func statedNeed(action, at string) Need {
+	at, _, _ = strings.Cut(at, "?")
+	return Need{Action: wholeAction.FindString(strings.TrimSpace(action)), Scope: strings.TrimSpace(at)}
 }
 
 // localised reads a denial in another language, but only one that can be read one way: a linked
@@ -87,7 +97,7 @@ func localised(text string) (principal string, needs []Need) {
 	if ids := quotedGUID.FindAllStringSubmatch(text, 2); ids != nil {
 		principal, _ = scope.GUID(ids[len(ids)-1][1])
 	}
-	return principal, []Need{{Action: actions[0][1], Scope: scopes[0][1]}}
+	return principal, []Need{statedNeed(actions[0][1], scopes[0][1])}
 }
 
 func detail(text string) string {

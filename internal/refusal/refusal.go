@@ -85,6 +85,9 @@ func (a *answer) refusal() *Refusal {
 	if a.status == http.StatusTooManyRequests || a.status >= 500 {
 		return nil // whatever it quotes, the request may have had an effect
 	}
+	if a.deeper {
+		return nil // what was not read may say the same
+	}
 	matched, _ := lookUp(a)
 	if a.status == http.StatusNotFound && AsksExistence(a.req.Method) {
 		matched = row{kind: NotFound}

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"net"
 	"net/http"
 	"strconv"
 	"strings"
@@ -115,7 +116,8 @@ func Transient(err error) bool {
 		return status == http.StatusRequestTimeout || status == http.StatusTooManyRequests || status >= 500
 	}
 	var permanent interface{ NonRetriable() }
-	return err != nil && (!errors.As(err, &permanent) || errors.Is(err, io.ErrUnexpectedEOF))
+	_, network := errors.AsType[*net.OpError](err) // azcore will not retry a POST whose answer broke off
+	return err != nil && (!errors.As(err, &permanent) || network || errors.Is(err, io.ErrUnexpectedEOF))
 }
 
 // RetryAfter returns how long the response behind err asks us to stay away.

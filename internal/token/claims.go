@@ -51,7 +51,7 @@ func Parse(token string) Claims {
 	if c.App, _ = scope.GUID(raw.Appid); c.App == "" {
 		c.App, _ = scope.GUID(raw.Azp)
 	}
-	if raw.Exp > 0 {
+	if raw.Exp > 0 && raw.Exp < 1<<40 { // a larger one could overflow into the past
 		c.Expires = time.Unix(raw.Exp, 0)
 	}
 	return c

@@ -89,8 +89,11 @@ func (w *waiter) setRefusal(r *refusal.Refusal) {
 	if r.Kind != refusal.Unavailable {
 		w.passes.Store(0)
 	}
-	if r.Kind == refusal.Settling || r.Kind == refusal.Unverifiable { // the try itself found the grant
-		w.stateOf(r.Needs[0]).sight()
+	if r.Kind == refusal.Settling || r.Kind == refusal.Unverifiable {
+		w.foundGrant = true
+		for _, state := range w.needs {
+			state.sight()
+		}
 	}
 	w.accepted = w.accepted || r.Accepted || r.Request != nil && w.memory.readsBack(w.who, r.Request)
 	if previous == nil || previous.Kind != r.Kind || !slices.Equal(previous.Needs, r.Needs) || !previous.Until.Equal(r.Until) {
@@ -111,6 +114,9 @@ func (w *waiter) sit() {
 		} else if j.within == "" {
 			key.place = client.Host(r.Request.URL) // the vault or account
 		}
+	}
+	if j.reason == NewScope && bucket.write {
+		key.action = "write" // a new scope holds back all writes alike
 	}
 	if r.Kind == refusal.NotFound {
 		key.place = strings.ToLower(j.need.Scope) // one thing's appearing says nothing of another's

@@ -44,6 +44,8 @@ type waiter struct {
 	freshAt   time.Time // the judgement rests on nothing read before this
 	nextLook  time.Time
 	needs     map[refusal.Need]*needState
+	// foundGrant means that a try has itself seen a grant listed, which may serve any of the needs.
+	foundGrant bool
 }
 
 func (e *Engine) newWaiter(ctx context.Context, call Call) *waiter {

@@ -49,7 +49,7 @@ func (w *waiter) stateOf(need refusal.Need) *needState {
 	s := w.needs[key]
 	if s == nil {
 		// Each need gets a whole grace period, even late in a wait. A reconciler keeps its own time.
-		if s = (&needState{first: w.answered}); w.settings.noWait {
+		if s = (&needState{first: w.answered, sighted: w.foundGrant}); w.settings.noWait {
 			s.first = w.first
 		}
 		w.needs[key] = s
