@@ -1,0 +1,272 @@
+package reliability
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/arm"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/streaming"
+	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/managementgroups/armmanagementgroups"
+	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/resources/armdeployments"
+
+	"github.com/azsettle/azsettle/internal/sim"
+	"github.com/azsettle/azsettle/keyvault"
+	"github.com/azsettle/azsettle/mgid"
+	"github.com/azsettle/azsettle/waitfor"
+)
+
+// A job is one way to use the library, with the access that it needs.
+type job struct {
+	name         string
+	role, action string // the role allows the action; without one, the job arranges its own access
+	data         bool
+	atGroup      bool // the action is on a management group
+	other        bool // the access is another principal's
+	callers      bool // the requests that are refused are the caller's own
+	crowd        int  // the most calls at once
+	arrange      func(*run)
+	do           func(context.Context, *run) (observed bool, err error)
+}
+
+const (
+	widgets   = "/providers/Example.Things/widgets/"
+	vaultPath = "/providers/Microsoft.KeyVault/vaults/kv"
+	newGroup  = "NewGroup"
+
+	readWidget     = "Example.Things/widgets/read"
+	writeWidget    = "Example.Things/widgets/write"
+	readDeployment = "Microsoft.Resources/deployments/read"
+	readGroup      = "Microsoft.Management/managementGroups/read"
+	writeGroup     = "Microsoft.Management/managementGroups/write"
+	getSecret      = "Microsoft.KeyVault/vaults/secrets/getSecret/action"
+	setSecret      = "Microsoft.KeyVault/vaults/secrets/setSecret/action"
+)
+
+var allJobs = []job{
+	{name: "Do PUT", role: sim.Contributor, action: writeWidget, callers: true, crowd: 4, do: throughPipeline(http.MethodPut)},
+	{name: "Do GET", role: sim.Reader, action: readWidget, callers: true, crowd: 4, arrange: addWidgets, do: throughPipeline(http.MethodGet)},
+	{name: "Do new group", role: sim.Owner, action: writeGroup, atGroup: true, callers: true, do: func(ctx context.Context, r *run) (bool, error) {
+		return true, r.createGroup(ctx, r.armOptions(r.policy, noteTries{}))
+	}},
+	{name: "RoundTripper PUT", role: sim.Contributor, action: writeWidget, callers: true, crowd: 4, do: throughTransport(http.MethodPut)},
+	{name: "RoundTripper GET", role: sim.Reader, action: readWidget, callers: true, crowd: 4, arrange: addWidgets, do: throughTransport(http.MethodGet)},
+
+	{name: "Retry what-if", role: sim.Contributor, action: writeWidget, callers: true, arrange: allowWhatIf, do: retry((*run).whatIf)},
+	{name: "Retry new group", role: sim.Owner, action: writeGroup, atGroup: true, callers: true, do: retry(func(r *run, ctx context.Context) error {
+		return r.createGroup(ctx, r.armOptions())
+	})},
+	{name: "Retry around Do", role: sim.Contributor, action: writeWidget, callers: true, do: func(ctx context.Context, r *run) (bool, error) {
+		return observed(waitfor.Retry(ctx, r.cred, func(ctx context.Context) error {
+			_, err := throughPipeline(http.MethodPut)(ctx, r)
+			return err
+		}, r.options()))
+	}},
+
+	{name: "Permission to read", role: sim.Reader, action: readDeployment, do: permission},
+	{name: "Permission to write", role: sim.Contributor, action: writeWidget, do: permission},
+	{name: "Permission on a group", role: sim.Contributor, action: writeGroup, atGroup: true, do: permission},
+	{name: "Permission for data", role: sim.KeyVaultSecretsUser, action: getSecret, data: true, do: permission},
+	{name: "Permission of another", role: sim.Contributor, action: writeWidget, other: true, do: permission},
+	{name: "ManagementGroup", role: sim.Reader, action: readGroup, atGroup: true, arrange: addGroupLater, do: func(ctx context.Context, r *run) (bool, error) {
+		return observed(waitfor.ManagementGroup(ctx, r.cred, mgid.MustParse(newGroup), r.options()))
+	}},
+
+	{name: "vault read", role: sim.KeyVaultSecretsUser, action: getSecret, data: true, arrange: addVault, do: vaultAccess(keyvault.ReadSecrets)},
+	{name: "vault write", role: sim.KeyVaultSecretsOfficer, action: setSecret, data: true, arrange: addVault, do: vaultAccess(keyvault.ReadSecrets, keyvault.WriteSecrets)},
+	{name: "vault Grant", action: getSecret, data: true, arrange: allowGrant, do: func(ctx context.Context, r *run) (bool, error) {
+		result, err := keyvault.Grant(ctx, r.cred, keyvault.Assignment{
+			VaultID: r.resourceGroup + vaultPath, Role: keyvault.SecretsUser, PrincipalID: sim.CallerID,
+		}, r.options())
+		return result.Observed, err
+	}},
+}
+
+func (j job) principal() string {
+	if j.other {
+		return otherID
+	}
+	return sim.CallerID
+}
+
+func observed(result waitfor.Result, err error) (bool, error) { return result.Observed, err }
+
+type noteTries struct{ next http.RoundTripper }
+
+func (noteTries) Do(req *policy.Request) (*http.Response, error) {
+	defer tried(req.Raw().Context())()
+	return req.Next()
+}
+
+func (n noteTries) RoundTrip(req *http.Request) (*http.Response, error) {
+	defer tried(req.Context())()
+	return n.next.RoundTrip(req)
+}
+
+func (r *run) armOptions(perCall ...policy.Policy) *arm.ClientOptions {
+	o := &arm.ClientOptions{ClientOptions: r.client, DisableRPRegistration: true}
+	o.PerCallPolicies = perCall
+	return o
+}
+
+func (r *run) widgetURL(ctx context.Context) string {
+	return fmt.Sprint(r.az.ARMURL(), r.resourceGroup, widgets, callOf(ctx).id, "?api-version=1")
+}
+
+func addWidgets(r *run) {
+	for id := range r.job.crowd {
+		r.az.AddResource(fmt.Sprint(r.resourceGroup, widgets, id))
+	}
+}
+
+func send(ctx context.Context, pipeline runtime.Pipeline, method, url string) error {
+	req := must(runtime.NewRequest(ctx, method, url))
+	if method == http.MethodPut {
+		if err := req.SetBody(streaming.NopCloser(strings.NewReader("{}")), "application/json"); err != nil {
+			return err
+		}
+	}
+	resp, err := pipeline.Do(req)
+	if err == nil && resp.StatusCode >= http.StatusBadRequest {
+		return runtime.NewResponseError(resp)
+	}
+	return err
+}
+
+func pipelineOf(cred azcore.TokenCredential, o *arm.ClientOptions) runtime.Pipeline {
+	return must(arm.NewClient("test", "v1.0.0", cred, o)).Pipeline()
+}
+
+func throughPipeline(method string) func(context.Context, *run) (bool, error) {
+	return func(ctx context.Context, r *run) (bool, error) {
+		return true, send(ctx, pipelineOf(r.cred, r.armOptions(r.policy, noteTries{})), method, r.widgetURL(ctx))
+	}
+}
+
+func signed(ctx context.Context, cred azcore.TokenCredential, method, url string, body io.Reader) (*http.Request, error) {
+	token, err := cred.GetToken(ctx, policy.TokenRequestOptions{Scopes: []string{"https://management.core.windows.net//.default"}})
+	req := must(http.NewRequestWithContext(ctx, method, url, body))
+	req.Header.Set("Authorization", "Bearer "+token.Token)
+	return req, err
+}
+
+func throughTransport(method string) func(context.Context, *run) (bool, error) {
+	return func(ctx context.Context, r *run) (bool, error) {
+		var body io.Reader
+		if method == http.MethodPut {
+			body = io.MultiReader(strings.NewReader("{}")) // cannot be rewound
+		}
+		req, err := signed(ctx, r.cred, method, r.widgetURL(ctx), body)
+		if err != nil {
+			return false, err
+		}
+		resp, err := r.policy.RoundTripper(noteTries{r.az}).RoundTrip(req)
+		if err != nil {
+			return false, err
+		}
+		defer resp.Body.Close()
+		if resp.StatusCode < http.StatusBadRequest {
+			return true, nil
+		}
+		// A RoundTripper tells its verdict only to OnEvent.
+		if events := callOf(ctx).events; events != nil {
+			err = events[len(events)-1].Err
+		}
+		return false, cmp.Or(err, fmt.Errorf("HTTP %d", resp.StatusCode))
+	}
+}
+
+func (r *run) createGroup(ctx context.Context, o *arm.ClientOptions) error {
+	poller, err := must(armmanagementgroups.NewClient(r.cred, o)).BeginCreateOrUpdate(ctx, newGroup, armmanagementgroups.CreateManagementGroupRequest{
+		Properties: &armmanagementgroups.CreateManagementGroupProperties{Details: &armmanagementgroups.CreateManagementGroupDetails{
+			Parent: &armmanagementgroups.CreateParentGroupInfo{ID: &r.group},
+		}},
+	}, nil)
+	if err == nil {
+		_, err = poller.PollUntilDone(ctx, nil)
+	}
+	return err
+}
+
+func addGroupLater(r *run) {
+	if delay := r.upTo(0, 0, minute); r.chance(0.8) {
+		r.born = r.began.Add(delay)
+		r.after(delay, func() { r.az.AddGroup(sim.Group{Name: newGroup, Parent: r.group, Lag: r.config.Lags.Group}) })
+	}
+}
+
+func retry(op func(*run, context.Context) error) func(context.Context, *run) (bool, error) {
+	return func(ctx context.Context, r *run) (bool, error) {
+		return observed(waitfor.Retry(ctx, r.cred, func(ctx context.Context) error {
+			defer tried(ctx)()
+			return op(r, ctx)
+		}, r.options()))
+	}
+}
+
+func (r *run) hold(actions ...string) {
+	role := r.az.AddRole(sim.Role{Name: actions[0], Age: day, Permissions: []sim.Permissions{{Actions: actions}}})
+	r.az.Grant(sim.Grant{Role: role, Scope: r.resourceGroup, Age: day})
+}
+
+func allowWhatIf(r *run) { r.hold("Microsoft.Resources/deployments/*") }
+
+func (r *run) whatIf(ctx context.Context) error {
+	deployments := must(armdeployments.NewDeploymentsClient(strings.Split(r.resourceGroup, "/")[2], r.cred, r.armOptions()))
+	poller, err := deployments.BeginWhatIf(ctx, "App", "plan", armdeployments.DeploymentWhatIf{Properties: &armdeployments.DeploymentWhatIfProperties{
+		Template: map[string]any{"resources": []any{map[string]any{"type": "Example.Things/widgets", "name": "w"}}},
+	}}, nil)
+	if err == nil {
+		_, err = poller.PollUntilDone(ctx, &runtime.PollUntilDoneOptions{Frequency: time.Second})
+	}
+	return err
+}
+
+// scope is where the job's action is done.
+func (r *run) scope() string {
+	switch {
+	case r.job.action == readGroup:
+		return sim.GroupScope(newGroup)
+	case r.job.atGroup:
+		return r.group
+	case strings.HasPrefix(r.job.name, "vault"):
+		return r.resourceGroup + vaultPath
+	}
+	return r.resourceGroup
+}
+
+func permission(ctx context.Context, r *run) (bool, error) {
+	a := waitfor.Access{PrincipalID: waitfor.Caller, Scope: r.scope(), Actions: []string{r.job.action}}
+	if r.job.data {
+		a.Actions, a.DataActions = nil, a.Actions
+	}
+	if r.job.other {
+		a.PrincipalID = otherID
+	}
+	return observed(waitfor.Permission(ctx, r.cred, a, r.options()))
+}
+
+func addVault(r *run) {
+	r.az.AddVault(sim.Vault{Name: "kv", ResourceGroup: r.resourceGroup, Age: day})
+	if r.job.action == setSecret && r.chance(0.5) {
+		r.az.Grant(sim.Grant{Role: sim.KeyVaultSecretsUser, Scope: r.resourceGroup, Age: day})
+	}
+}
+
+func vaultAccess(ops ...keyvault.Operation) func(context.Context, *run) (bool, error) {
+	return func(ctx context.Context, r *run) (bool, error) {
+		return observed(keyvault.WaitForAccess(ctx, r.cred, keyvault.Access{VaultURL: "https://kv.vault.azure.net", Operations: ops}, r.options()))
+	}
+}
+
+func allowGrant(r *run) {
+	addVault(r)
+	r.hold("Microsoft.Authorization/*", "Microsoft.KeyVault/vaults/read")
+}
