@@ -63,9 +63,10 @@ func Grant(ctx context.Context, cred azcore.TokenCredential, a Assignment, o *wa
 		assigning.Attempts-- // the last try of the assignment and the first of the wait are one
 	}
 	if gaveUp, ok := errors.AsType[*waitfor.Error](err); ok && g.assignmentID != "" {
-		gaveUp.Accepted = true
+		gaveUp.Accepted, gaveUp.Attempts = true, gaveUp.Attempts+assigning.Attempts
 	}
 	result.Waited, result.Attempts = time.Since(began), result.Attempts+assigning.Attempts
+	g.TraceAttempts(ctx, result.Attempts)
 	result.AssignmentID, result.Created = g.assignmentID, g.created
 	return result, err
 }

@@ -136,7 +136,14 @@ func (w *waiter) annotate(span tracing.Span, err error) {
 		verdict = w.judgement.verdict.String()
 		span.SetStatus(tracing.SpanStatusError, err.Error())
 	}
-	span.SetAttributes(tracing.Attribute{Key: "azsettle.verdict", Value: verdict}, tracing.Attribute{Key: "azsettle.attempts", Value: w.attempts})
+	span.SetAttributes(tracing.Attribute{Key: "azsettle.verdict", Value: verdict}, tracing.Attribute{Key: attemptsKey, Value: w.attempts})
+}
+
+const attemptsKey = "azsettle.attempts"
+
+// TraceAttempts puts the total on the span of an operation that is several Runs, each of which counts only its own.
+func (e *Engine) TraceAttempts(ctx context.Context, total int) {
+	e.Azure.Tracer().SpanFromContext(ctx).SetAttributes(tracing.Attribute{Key: attemptsKey, Value: total})
 }
 
 // unreadable says why evidence could not be read, without quoting the service.
