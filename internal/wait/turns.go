@@ -23,18 +23,24 @@ const (
 	stagger       = 5 * time.Millisecond // between the calls that a success wakes
 )
 
-// Resource Manager refills 25 reads and 10 writes a second. Tries that will probably be refused take
-// less than that, so that waiting never empties a bucket.
-const (
-	readsPerSecond  = 20
-	writesPerSecond = 7
-	triesAtOnce     = 20
-)
+// A bucket keeps turns within one of Resource Manager's token buckets, so that waiting never empties it.
+type bucket struct {
+	all      *rate.Limiter // a little under the real one, for the backlog that a success releases
+	doubtful *rate.Limiter // for tries that will probably be refused, which leave room for the caller's other work
+}
+
+// Resource Manager holds 250 reads and 200 writes, and refills 25 and 10 a second.
+func newBucket(write bool) *bucket {
+	if write {
+		return &bucket{all: rate.NewLimiter(9.5, 190), doubtful: rate.NewLimiter(7, 20)}
+	}
+	return &bucket{all: rate.NewLimiter(24, 240), doubtful: rate.NewLimiter(20, 20)}
+}
 
 // pause is the time between tries for so many calls, the newest of which has waited so long.
 // Its jitter comes from the clock, so that a run in virtual time can be repeated.
 func pause(waited time.Duration, calls int, salt uint64) time.Duration {
-	longest := max(crowdPause.Seconds(), longestPause.Seconds()/math.Sqrt(float64(calls)))
+	longest := max(crowdPause.Seconds(), longestPause.Seconds()/math.Pow(float64(calls), 0.25))
 	seconds := min(max(math.Sqrt(waited.Seconds())/2, shortestPause.Seconds()), longest)
 	jitter := 0.8 + 0.4*rand.New(rand.NewPCG(uint64(time.Now().UnixNano()), salt)).Float64()
 	return time.Duration(seconds * jitter * float64(time.Second))
@@ -60,13 +66,13 @@ type turns struct {
 	mu      sync.Mutex
 	causes  map[causeKey]*cause
 	tickets uint64
-	buckets *recent.Map[bucketKey, *rate.Limiter]
+	buckets *recent.Map[bucketKey, *bucket]
 	logged  *recent.Map[causeKey, time.Time]
 }
 
 type cause struct {
 	key    causeKey
-	bucket *rate.Limiter // or nil
+	bucket *bucket // or nil
 	calls  int
 	queue  queue
 
@@ -80,23 +86,24 @@ type cause struct {
 
 // A seat is one call's place in a cause.
 type seat struct {
-	cause  *cause
-	ticket uint64 // the lowest, which has gone longest without a try, is next
-	index  int    // in the queue
-	woken  bool   // its last turn followed another's success
-	nudge  chan struct{}
+	cause   *cause
+	ticket  uint64 // the lowest, which has gone longest without a try, is next
+	index   int    // in the queue
+	woken   bool   // its last turn followed another's success
+	charged bool   // its last try was charged to the bucket
+	nudge   chan struct{}
 }
 
 func newTurns() *turns {
 	return &turns{
 		causes:  map[causeKey]*cause{},
-		buckets: recent.New[bucketKey, *rate.Limiter](1024, time.Hour),
+		buckets: recent.New[bucketKey, *bucket](1024, time.Hour),
 		logged:  recent.New[causeKey, time.Time](4096, logEvery),
 	}
 }
 
 // join seats a call that has waited since first and was last refused at refused.
-func (t *turns) join(key causeKey, bucket bucketKey, first, refused time.Time) *seat {
+func (t *turns) join(key causeKey, in bucketKey, first, refused time.Time) *seat {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	c := t.causes[key]
@@ -104,13 +111,8 @@ func (t *turns) join(key causeKey, bucket bucketKey, first, refused time.Time) *
 	next := refused.Add(pause(refused.Sub(first), 1, t.tickets))
 	if c == nil {
 		c = &cause{key: key, next: next}
-		if bucket.subscription != "" {
-			c.bucket = t.buckets.Ensure(bucket, func() *rate.Limiter {
-				if bucket.write {
-					return rate.NewLimiter(writesPerSecond, triesAtOnce)
-				}
-				return rate.NewLimiter(readsPerSecond, triesAtOnce)
-			})
+		if in.subscription != "" {
+			c.bucket = t.buckets.Ensure(in, func() *bucket { return newBucket(in.write) })
 		}
 		t.causes[key] = c
 	}
@@ -161,13 +163,11 @@ func (c *cause) take(s *seat) bool {
 	if now.Before(c.next) || now.Before(c.pausedUntil) {
 		return false
 	}
-	if c.bucket != nil && !c.reserved && !c.passing {
-		if delay := c.bucket.Reserve().Delay(); delay > 0 {
-			c.next, c.reserved = now.Add(delay), true
-			return false
-		}
+	if delay := c.throttle(); delay > 0 {
+		c.next, c.reserved = now.Add(delay), true
+		return false
 	}
-	s.woken = c.woken > 0
+	s.woken, s.charged = c.woken > 0, true
 	c.reserved, c.woken = false, max(0, c.woken-1)
 	if c.next = now.Add(stagger); c.woken == 0 {
 		c.next = now.Add(pause(now.Sub(c.newest), c.calls, s.ticket))
@@ -175,13 +175,33 @@ func (c *cause) take(s *seat) bool {
 	return true
 }
 
+// throttle charges a turn to the bucket, or returns how long it has to wait for that.
+func (c *cause) throttle() time.Duration {
+	if c.bucket == nil {
+		return 0
+	}
+	if !c.reserved && !c.passing {
+		if delay := c.bucket.doubtful.Reserve().Delay(); delay > 0 {
+			return delay
+		}
+	}
+	// No reservation here: a success brings the next turn forward, and would jump it.
+	if all := c.bucket.all; !all.Allow() {
+		return time.Duration(float64(time.Second) / float64(all.Limit()))
+	}
+	return 0
+}
+
 // refused sends the call to the back, and keeps the whole cause away for retryAfter.
 func (t *turns) refused(s *seat, retryAfter time.Duration) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	c := s.cause
+	if c.bucket != nil && !s.charged {
+		c.bucket.all.Allow() // a first or last try, made out of turn
+	}
 	t.tickets++
-	s.ticket, c.passing = t.tickets, false
+	s.ticket, s.charged, c.passing = t.tickets, false, false
 	c.pausedUntil = rbac.Later(c.pausedUntil, time.Now().Add(retryAfter))
 	if c.calls == 1 { // a slow try does not use up its own pause
 		c.next, c.woken = time.Now().Add(pause(time.Since(c.newest), 1, s.ticket)), 0
