@@ -66,7 +66,7 @@ func (m *Map[K, V]) get(key K) (V, bool) {
 
 func (m *Map[K, V]) put(key K, value V) {
 	if m.young == nil || len(m.young) >= m.size || time.Since(m.rotated) >= m.age {
-		m.young, m.old, m.rotated = map[K]V{}, m.young, time.Now()
+		m.young, m.old, m.rotated = make(map[K]V, len(m.young)), m.young, time.Now()
 	}
 	m.young[key] = value
 }
