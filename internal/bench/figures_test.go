@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -21,21 +22,24 @@ func TestFigures(t *testing.T) {
 		t.Skip("needs -figures")
 	}
 	scores := map[string][]score{}
-	for _, k := range works {
-		scores[k.name] = k.measure(t, k.seeds, k.tools...)
-		fmt.Println(table(k, scores[k.name]))
-		t.Run(k.name, func(t *testing.T) { k.target.check(t, scores[k.name]) })
+	for _, k := range slices.Concat(works, untargeted) {
+		t.Run(k.name, func(t *testing.T) {
+			s := k.measure(t, k.seeds, k.tools...)
+			fmt.Printf("\n%d seeds. The informed client takes %s.\n\n%s\n", k.seeds, short(s[0].ideal), table(s))
+			if scores[k.name] = s; k.quickSeeds > 0 {
+				k.target.check(t, s)
+			}
+		})
 	}
-	for _, k := range untargeted {
-		fmt.Println(table(k, k.measure(t, k.seeds, k.tools...)))
+	if len(scores) < len(works) {
+		return // -run has picked some
 	}
 	require.NoError(t, os.WriteFile(*chartPath, []byte(chart(scores)), 0o644))
 }
 
 // table is a work's scores in Markdown.
-func table(k work, scores []score) string {
+func table(scores []score) string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "%s (the informed client takes %s)\n\n", k.name, short(scores[0].ideal))
 	const row = "| %-39s | %10s | %8s | %8s | %6s | %6s |\n"
 	fmt.Fprintf(&b, row, "Tool", "Extra wait", "95th", "Requests", "429s", "Failed")
 	fmt.Fprintf(&b, row, "---", "--:", "--:", "--:", "--:", "--:")

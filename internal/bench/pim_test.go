@@ -11,9 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
-	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
-
 	"github.com/azsettle/azsettle/internal/sim"
 	"github.com/azsettle/azsettle/pim"
 )
@@ -73,9 +70,7 @@ func updatePIM(w *world, stored string) error {
 	if w.tool.own != nil {
 		return w.call(nil)
 	}
-	bearer := runtime.NewBearerTokenPolicy(w.cred, []string{w.GraphURL() + "/.default"}, nil)
-	graph := runtime.NewPipeline("bench", "v1.0.0", runtime.PipelineOptions{PerRetry: []policy.Policy{bearer}}, &w.options.ClientOptions)
-	policies := w.GraphURL() + "/v1.0/policies/"
+	graph, policies := w.pipelineFor(w.GraphURL()), w.GraphURL()+"/v1.0/policies/"
 	write := func(id string) error {
 		_, err := send(context.Background(), graph, http.MethodPatch, policies+"roleManagementPolicies/"+id+"/rules/"+pimRule,
 			strings.Replace(string(w.PIMPolicy(pimGroup, "member").Rules[pimRule]), "PT8H", "PT3H", 1))

@@ -14,7 +14,7 @@ func TestTargets(t *testing.T) {
 				return !t.ours && (k.target.ofAzapi == 0 || t.name != azapi.name)
 			})
 			scores := k.measure(t, k.quickSeeds, tools...)
-			t.Log("\n" + table(k, scores))
+			t.Log("\n" + table(scores))
 			k.target.check(t, scores)
 		})
 	}

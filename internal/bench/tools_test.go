@@ -58,8 +58,8 @@ var (
 	vaultSleep = tool{name: "Key Vault module", model: &schedule{before: 30 * time.Second, tries: 1}}
 
 	everyTool = []tool{azsettle, stock, tuned, azapi, zoneModule, aro, defang, groupWait, configWait, vaultSleep}
-	// patient are those that outlast a quarter of an hour.
-	patient = []tool{azsettle, tuned, azapi, zoneModule, groupWait, configWait}
+	// patient are those that outlast a long lag and a 429. The models say nothing of throttling.
+	patient = []tool{azsettle, tuned, azapi, zoneModule}
 )
 
 // backoff retries what azcore does by default, and some refusals too, until the context ends.

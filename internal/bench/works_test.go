@@ -23,7 +23,7 @@ type work struct {
 	config func(*rand.Rand) sim.Config // or nil
 	run    func(*world, *rand.Rand)    // starts the measured calls
 
-	seeds, quickSeeds int // for the figures, and for every test run
+	seeds, quickSeeds int // for the figures, and for every test run if the work has a target
 	target            target
 }
 
@@ -44,7 +44,7 @@ var (
 	}
 	crowd = work{
 		name: "200 calls behind one grant, lag 600-900 s", tools: everyTool, run: behindGrant(200, band{600, 900}),
-		seeds: 100, quickSeeds: 8, target: target{extra: 2500 * time.Millisecond, ofAzapi: 0.2},
+		seeds: 40, quickSeeds: 8, target: target{extra: 2500 * time.Millisecond, ofAzapi: 0.2},
 	}
 	denial = work{
 		name: "A real denial", tools: everyTool, run: denied(true),
@@ -52,6 +52,10 @@ var (
 	}
 
 	works = append(bands[:len(bands):len(bands)], crowd, denial, landingZone,
+		work{
+			name: "500 writes that queue up over 100 s, lag 240-360 s, throttling on", tools: patient, run: backlog,
+			config: throttling, seeds: 5, quickSeeds: 1,
+		},
 		work{
 			name: "Waiting for access that is already in force", tools: explicitWaits, run: inForce,
 			seeds: 20, quickSeeds: 2, target: target{extra: 3 * time.Second},
@@ -69,10 +73,10 @@ var (
 		among(oneCall(band{120, 240}, target{}), azsettle, tuned, aro),
 		among(oneCall(band{360, 600}, target{}), azsettle, tuned, aro),
 		among(oneCall(band{900, 2400}, target{}), azsettle, tuned, zoneModule),
-		{name: "20 calls behind one grant, lag 30-120 s", tools: []tool{azsettle, tuned, azapi}, run: behindGrant(20, band{30, 120}), seeds: 200},
+		{name: "20 calls behind one grant, lag 30-120 s", tools: []tool{azsettle, tuned, azapi}, run: behindGrant(20, band{30, 120}), seeds: 100},
 		{
 			name: "200 calls, lag 240-360 s, throttling on, 3 replicas 30 s apart", tools: []tool{azsettle, tuned, azapi},
-			run: behindGrant(200, band{240, 360}), seeds: 50,
+			run: behindGrant(200, band{240, 360}), seeds: 10,
 			config: func(*rand.Rand) sim.Config {
 				return sim.Config{Throttle: sim.DocumentedThrottle(), Replicas: 3, ReplicaSpread: 30 * time.Second}
 			},
@@ -86,7 +90,7 @@ var (
 )
 
 func among(w work, tools ...tool) work {
-	w.tools = tools
+	w.tools, w.seeds = tools, 300
 	return w
 }
 
@@ -115,6 +119,24 @@ func grantAndWrite(w *world, calls int, lag time.Duration) {
 		})
 	}
 }
+
+// backlog sends writes at half the rate that Resource Manager takes, but more than it takes at once.
+func backlog(w *world, r *rand.Rand) {
+	w.hold(sim.Reader, sim.SubscriptionScope)
+	grant := w.Grant(sim.Grant{Role: sim.Contributor, Scope: sim.ResourceGroupScope, Lag: band{240, 360}.draw(r)})
+	limit := sim.DocumentedThrottle().Writes
+	for i := range 500 {
+		time.Sleep(200 * time.Millisecond)
+		w.start(func() error {
+			if w.foresee(grant); w.tool.told { // it knows the bucket too
+				time.Sleep(time.Duration((float64(i+1) - limit.Size) / limit.PerSecond * float64(time.Second)))
+			}
+			return w.callARM(http.MethodPut, sim.ResourceGroupScope+widgets+strconv.Itoa(i), "{}")
+		})
+	}
+}
+
+func throttling(*rand.Rand) sim.Config { return sim.Config{Throttle: sim.DocumentedThrottle()} }
 
 // denied has a principal write that will never be allowed to. The job is done once it is told so.
 func denied(canRead bool) func(*world, *rand.Rand) {

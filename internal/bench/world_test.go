@@ -31,7 +31,6 @@ const (
 // A world is a simulated Azure and one tool's client of it.
 type world struct {
 	*sim.Azure
-	tb       testing.TB
 	tool     tool
 	cred     azcore.TokenCredential
 	options  *arm.ClientOptions
@@ -51,7 +50,7 @@ type outcome struct {
 
 func newWorld(tb testing.TB, t tool, cfg sim.Config) *world {
 	cfg.NoLog = true
-	w := &world{Azure: sim.New(cfg), tb: tb, tool: t}
+	w := &world{Azure: sim.New(cfg), tool: t}
 	w.cred, w.options = w.Credential(sim.CallerID), &arm.ClientOptions{ClientOptions: w.ClientOptions()}
 	w.options.Retry = t.retry
 	if t.ours {
@@ -81,6 +80,12 @@ func (w *world) Do(req *http.Request) (*http.Response, error) {
 
 func (w *world) waitOptions() *waitfor.Options {
 	return &waitfor.Options{ClientOptions: w.ClientOptions(), OnEvent: quiet}
+}
+
+// pipelineFor is the tool's client of a service other than Resource Manager.
+func (w *world) pipelineFor(audience string) runtime.Pipeline {
+	bearer := runtime.NewBearerTokenPolicy(w.cred, []string{audience + "/.default"}, nil)
+	return runtime.NewPipeline("bench", "v1.0.0", runtime.PipelineOptions{PerRetry: []policy.Policy{bearer}}, &w.options.ClientOptions)
 }
 
 func (w *world) hold(role, scope string) { w.Grant(sim.Grant{Role: role, Scope: scope, Age: day}) }
@@ -134,6 +139,10 @@ func send(ctx context.Context, p runtime.Pipeline, method, url, body string) (*h
 	if err != nil {
 		return nil, err
 	}
+	return do(p, req)
+}
+
+func do(p runtime.Pipeline, req *policy.Request) (*http.Response, error) {
 	resp, err := p.Do(req)
 	if err == nil && resp.StatusCode >= http.StatusBadRequest {
 		return nil, runtime.NewResponseError(resp)

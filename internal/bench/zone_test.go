@@ -18,8 +18,8 @@ import (
 
 var landingZone = work{
 	name: "A landing zone: 12 groups on 4 levels, 300 writes, throttling on", tools: patient, run: deployZone,
-	config: func(*rand.Rand) sim.Config { return sim.Config{Throttle: sim.DocumentedThrottle()} },
-	seeds:  30, quickSeeds: 2, target: target{slowdown: 0.03},
+	config: throttling,
+	seeds:  10, quickSeeds: 2, target: target{slowdown: 0.03, ofAzapi: 1},
 }
 
 var children = map[string][]string{
