@@ -128,5 +128,5 @@ func (p ownRequests) Do(req *policy.Request) (*http.Response, error) {
 	if agent := raw.Header.Get("User-Agent"); p.telemetry && !strings.Contains(agent, Module+"/") {
 		raw.Header.Set("User-Agent", agent+" "+Module+"/"+Version)
 	}
-	return req.WithContext(Bypass(raw.Context())).Next()
+	return req.WithContext(Bypass(Overlapping(raw.Context()))).Next()
 }

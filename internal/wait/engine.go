@@ -6,6 +6,7 @@ package wait
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"time"
@@ -79,9 +80,15 @@ func (e *Engine) Run(ctx context.Context, call Call) (result Result, err error) 
 		return Result{}, err
 	}
 	ctx, end := runtime.StartSpan(ctx, call.Name, e.Azure.Tracer(), nil)
-	defer func() { end(err) }()
+	defer func() {
+		if err != nil && call.Resubmits && !Public.IsError(err) {
+			end(errors.New("the operation failed")) // the caller's own error may quote a signed URL
+		} else {
+			end(err)
+		}
+	}()
 	if call.Resubmits {
-		ctx = shareLimit(ctx, e.Limits(ctx))
+		ctx = client.Overlapping(shareLimit(ctx, e.Limits(ctx)))
 	} else {
 		ctx = client.Uncaptured(ctx)
 	}
