@@ -1,0 +1,151 @@
+package sdkfit
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/arm"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
+	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/authorization/armauthorization/v2"
+	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/keyvault/armkeyvault"
+	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/managementgroups/armmanagementgroups"
+	"github.com/google/uuid"
+	"github.com/stretchr/testify/require"
+
+	"github.com/azsettle/azsettle/internal/sim"
+	"github.com/azsettle/azsettle/keyvault"
+	"github.com/azsettle/azsettle/mgid"
+	"github.com/azsettle/azsettle/waitfor"
+)
+
+// A call is one public operation, in a tenant where it has to wait and then succeeds.
+type call struct {
+	name, span string
+	run        func(context.Context, *world) (waitfor.Result, error)
+}
+
+var calls = []call{
+	{"Policy", "retrypolicy.Policy.Do", func(ctx context.Context, w *world) (waitfor.Result, error) {
+		err := w.lateVaultWrite(w.policy())(ctx)
+		return waitfor.Result{Attempts: w.last.Attempts}, err
+	}},
+	{"Policy after its own write", "retrypolicy.Policy.Do", func(ctx context.Context, w *world) (waitfor.Result, error) {
+		// Only the hierarchy shows that a role on the root reaches the subscription.
+		w.Grant(sim.Grant{Role: sim.RBACAdministrator, Scope: sim.RootScope, Age: 24 * time.Hour})
+		p := w.policy()
+		w.assign(ctx, p, sim.Contributor, sim.RootScope)
+		err := w.vaultWrite(p)(ctx)
+		return waitfor.Result{Attempts: w.last.Attempts}, err
+	}},
+	{"RoundTripper", "retrypolicy.Policy.RoundTrip", func(ctx context.Context, w *world) (waitfor.Result, error) {
+		w.Grant(sim.Grant{Role: sim.Reader, Scope: sim.SubscriptionScope, Lag: lag})
+		token, err := w.cred.GetToken(ctx, policy.TokenRequestOptions{Scopes: []string{w.armScope()}})
+		require.NoError(w.t, err)
+		req, err := http.NewRequestWithContext(ctx, http.MethodGet, w.ARMURL()+sim.ResourceGroupScope+"?api-version=2021-04-01", nil)
+		require.NoError(w.t, err)
+		req.Header = http.Header{"Authorization": {"Bearer " + token.Token}, "User-Agent": {programsAgent}}
+		resp, err := w.policy().RoundTripper(w.Azure).RoundTrip(req)
+		require.NoError(w.t, err)
+		resp.Body.Close()
+		return waitfor.Result{Attempts: w.last.Attempts}, w.last.Err
+	}},
+	{"Retry", "waitfor.Retry", func(ctx context.Context, w *world) (waitfor.Result, error) {
+		return waitfor.Retry(ctx, w.cred, w.lateVaultWrite(), w.waiting())
+	}},
+	{"Permission", "waitfor.Permission", func(ctx context.Context, w *world) (waitfor.Result, error) {
+		w.grantLongAgo(sim.Reader)
+		w.Grant(sim.Grant{Role: sim.Contributor, Scope: sim.ResourceGroupScope, Lag: lag})
+		return waitfor.Permission(ctx, w.cred, writingVaults, w.waiting())
+	}},
+	{"ManagementGroup", "waitfor.ManagementGroup", func(ctx context.Context, w *world) (waitfor.Result, error) {
+		w.Grant(sim.Grant{Role: sim.Reader, Scope: sim.RootScope, Age: 24 * time.Hour})
+		return waitfor.ManagementGroup(ctx, w.cred, mgid.MustParse(w.AddGroup(sim.Group{Name: "corp", Lag: lag})), w.waiting())
+	}},
+	{"Principal", "waitfor.Principal", func(ctx context.Context, w *world) (waitfor.Result, error) {
+		return waitfor.Principal(ctx, w.cred, w.AddPrincipal(sim.Principal{Lag: lag}).ID, w.waiting())
+	}},
+	{"Token", "waitfor.Token", func(ctx context.Context, w *world) (waitfor.Result, error) {
+		app := w.AddPrincipal(sim.Principal{Secret: "new", Lag: lag})
+		return waitfor.Token(ctx, w.signIn(app.AppID, app.Secret), policy.TokenRequestOptions{Scopes: []string{w.armScope()}}, w.waiting())
+	}},
+	{"WaitForAccess", "keyvault.WaitForAccess", func(ctx context.Context, w *world) (waitfor.Result, error) {
+		w.grantLongAgo(sim.Reader)
+		id, url := w.AddVault(sim.Vault{Name: "vault"})
+		w.Grant(sim.Grant{Role: sim.KeyVaultAdministrator, Scope: id, Lag: lag})
+		access := keyvault.Access{VaultURL: url, Operations: []keyvault.Operation{keyvault.WriteSecrets, keyvault.ReadKeys, keyvault.ManageContacts}}
+		return keyvault.WaitForAccess(ctx, w.cred, access, w.waiting())
+	}},
+	{"Grant", "keyvault.Grant", func(ctx context.Context, w *world) (waitfor.Result, error) {
+		w.grantLongAgo(sim.Owner)
+		return w.grantOnVault(ctx, waitfor.Caller)
+	}},
+	{"Grant to a new principal", "keyvault.Grant", func(ctx context.Context, w *world) (waitfor.Result, error) {
+		w.grantLongAgo(sim.Owner)
+		return w.grantOnVault(ctx, w.AddPrincipal(sim.Principal{Lag: lag}).ID)
+	}},
+}
+
+// questions are the operations that never wait, and between them the reads that only a denial draws.
+var questions = call{name: "questions", run: func(ctx context.Context, w *world) (waitfor.Result, error) {
+	w.grantLongAgo(sim.Reader)
+	_, err := waitfor.Check(ctx, w.cred, writingVaults, w.waiting())
+	require.ErrorIs(w.t, err, waitfor.ErrDenied)
+
+	groups, err := armmanagementgroups.NewClient(w.cred, &arm.ClientOptions{ClientOptions: w.clientOptions(w.policy())})
+	require.NoError(w.t, err)
+	_, err = groups.Get(ctx, "missing", nil)
+	require.True(w.t, waitfor.IsNotFound(err), "got %v", err)
+
+	_, url := w.AddVault(sim.Vault{Name: "vault"})
+	w.grantLongAgo(sim.KeyVaultSecretsOfficer)
+	_, err = keyvault.WaitForAccess(ctx, w.cred, keyvault.Access{VaultURL: url, Operations: []keyvault.Operation{keyvault.WriteSecrets}}, w.waiting())
+	require.NoError(w.t, err)
+
+	_, err = waitfor.NarrowestRole(ctx, w.cred, writingVaults, w.waiting())
+	return waitfor.Result{}, err
+}}
+
+var writingVaults = waitfor.Access{PrincipalID: waitfor.Caller, Scope: sim.ResourceGroupScope, Actions: []string{"Microsoft.KeyVault/vaults/write"}}
+
+// vaultWrite returns an operation of the program's that needs writingVaults.
+func (w *world) vaultWrite(perCall ...policy.Policy) func(context.Context) error {
+	vaults, err := armkeyvault.NewVaultsClient(sim.SubscriptionID, w.cred, &arm.ClientOptions{ClientOptions: w.clientOptions(perCall...)})
+	require.NoError(w.t, err)
+	return func(ctx context.Context) error {
+		_, err := vaults.BeginCreateOrUpdate(ctx, sim.ResourceGroupName, "vault", armkeyvault.VaultCreateOrUpdateParameters{}, nil)
+		return err
+	}
+}
+
+func (w *world) lateVaultWrite(perCall ...policy.Policy) func(context.Context) error {
+	w.grantLongAgo(sim.Reader)
+	w.Grant(sim.Grant{Role: sim.Contributor, Scope: sim.ResourceGroupScope, Lag: lag})
+	return w.vaultWrite(perCall...)
+}
+
+func (w *world) assign(ctx context.Context, p policy.Policy, role, scope string) {
+	assignments, err := armauthorization.NewRoleAssignmentsClient("", w.cred, &arm.ClientOptions{ClientOptions: w.clientOptions(p)})
+	require.NoError(w.t, err)
+	_, err = assignments.Create(ctx, scope, uuid.NewString(), armauthorization.RoleAssignmentCreateParameters{
+		Properties: &armauthorization.RoleAssignmentProperties{
+			PrincipalID: new(sim.CallerID), RoleDefinitionID: new("/providers/Microsoft.Authorization/roleDefinitions/" + role),
+		},
+	}, nil)
+	require.NoError(w.t, err)
+}
+
+func (w *world) grantOnVault(ctx context.Context, principal string) (waitfor.Result, error) {
+	id, _ := w.AddVault(sim.Vault{Name: "vault"})
+	granted, err := keyvault.Grant(ctx, w.cred, keyvault.Assignment{VaultID: id, Role: keyvault.SecretsUser, PrincipalID: principal}, w.waiting())
+	return granted.Result, err
+}
+
+// signIn returns a real credential, whose requests go to the simulator.
+func (w *world) signIn(appID, secret string) azcore.TokenCredential {
+	cred, err := azidentity.NewClientSecretCredential(sim.TenantID, appID, secret, &azidentity.ClientSecretCredentialOptions{ClientOptions: w.clientOptions()})
+	require.NoError(w.t, err)
+	return cred
+}
