@@ -14,7 +14,7 @@ import (
 	"github.com/azsettle/azsettle/internal/wait"
 )
 
-// Caller, as a PrincipalID, is whoever the credential stands for.
+// Caller is the PrincipalID of whoever the credential stands for.
 const Caller = "caller"
 
 // Access is what a principal should be able to do.

@@ -159,11 +159,15 @@ func (r *run) latestLimit(c *call, began time.Time) time.Time {
 	if r.job.atGroup {
 		unknown = cmp.Or(r.limits.Unknown, 20*minute)
 	}
-	limit := began.Add(max(unknown, r.grace(), 45*second))
+	limit := began.Add(unknown)
 	if r.grant.ListLag > 0 { // a grant that was listed and then is not gets another minute
 		limit = rbac.Later(limit, r.grant.shown.Add(minute))
 	}
+	refused := map[string]bool{}
 	for _, e := range c.events {
+		if !refused[e.Action] { // each action gets a grace period, and a try with a new token
+			refused[e.Action], limit = true, rbac.Later(limit, e.at.Add(max(r.grace(), 45*second)))
+		}
 		switch e.Reason {
 		case waitfor.ReasonRecentGrant:
 			limit = rbac.Later(limit, r.grant.made.Add(pending))

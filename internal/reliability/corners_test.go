@@ -157,6 +157,37 @@ func TestGrantThatAnotherCallSawMustStayAwayAMinute(t *testing.T) {
 	})
 }
 
+func TestGrantSeenForOneActionCountsForTheNext(t *testing.T) {
+	inMemory(t, sim.Config{}, func(w *tenant) {
+		w.hold(sim.Reader)
+		w.listFor(second, w.az.Grant(sim.Grant{Role: sim.Contributor, Scope: sim.SubscriptionScope, Lag: day}))
+		w.answer(widgets, func(req *http.Request) (*http.Response, error) {
+			if w.elapsed() < 5*second {
+				return nil, nil
+			}
+			return sim.ErrorReply(req, http.StatusForbidden, "AuthorizationFailed", lacks("Example.Things/gadgets/join/action", sim.ResourceGroupScope)), nil
+		})
+		assert.ErrorIs(w, w.put(w.Context(), "w"), waitfor.ErrDenied)
+		assert.GreaterOrEqual(w, w.elapsed(), minute)
+	})
+}
+
+func TestGrantOnOnlyOneOfTwoLinkedScopesEndsTheWait(t *testing.T) {
+	inMemory(t, sim.Config{}, func(w *tenant) {
+		const a, b = sim.ResourceGroupScope + widgets + "a", sim.ResourceGroupScope + widgets + "b"
+		w.hold(sim.Reader)
+		w.az.Grant(sim.Grant{Role: sim.Contributor, Scope: a, Age: day})
+		ctx, cancel := context.WithTimeout(w.Context(), day)
+		defer cancel()
+		w.answer("widgets/w?", func(req *http.Request) (*http.Response, error) {
+			return sim.ErrorReply(req, http.StatusForbidden, "LinkedAuthorizationFailed",
+				"It does not have permission to perform action(s) '"+writeWidget+"' on the linked scope(s) '"+a+","+b+"'."), nil
+		})
+		assert.ErrorIs(w, w.put(ctx, "w"), waitfor.ErrDenied)
+		assert.LessOrEqual(w, w.elapsed(), 45*minute)
+	})
+}
+
 func TestPageWithoutAListIsNoEvidence(t *testing.T) {
 	for _, body := range []string{"", "{}", `{"value":null}`} {
 		inMemory(t, sim.Config{PageSize: 1}, func(w *tenant) {

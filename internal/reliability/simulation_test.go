@@ -6,6 +6,7 @@ import (
 	"maps"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -41,7 +42,7 @@ func TestSimulation(t *testing.T) {
 				r := simulate(t, *from+n-1)
 				if r.broken != nil {
 					failures.Add(1)
-					t.Errorf("-seed %d (%s): %s", r.seed, r.job.name, slices.Compact(r.broken))
+					t.Errorf("-seed %d (%s): %s", r.seed, r.job.name, strings.Join(r.broken, "; "))
 				}
 				requests.Add(uint64(len(r.exchanges)))
 				mu.Lock()
@@ -62,8 +63,8 @@ func TestSimulation(t *testing.T) {
 	}
 }
 
-func simulate(t *testing.T, seed uint64) *run {
-	r := &run{seed: seed}
+func simulate(t *testing.T, seed uint64) (r *run) {
+	r = &run{seed: seed}
 	defer func() {
 		// synctest panics if a goroutine outlives its test.
 		if p := recover(); p != nil {

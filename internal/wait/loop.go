@@ -44,8 +44,10 @@ type waiter struct {
 	freshAt   time.Time // the judgement rests on nothing read before this
 	nextLook  time.Time
 	needs     map[refusal.Need]*needState
-	// foundGrant means that a try has itself seen a grant listed, which may serve any of the needs.
-	foundGrant bool
+
+	// A replica may lack a grant that another has listed, and the next refusal may be of another need.
+	listed     rbac.Evidence // the last that held a grant for one of the needs
+	foundGrant bool          // a try has itself seen a grant listed
 }
 
 func (e *Engine) newWaiter(ctx context.Context, call Call) *waiter {

@@ -43,13 +43,27 @@ type needState struct {
 
 func (s *needState) sight() { s.sighted, s.vanished = true, time.Time{} }
 
+func lists(e rbac.Evidence, need refusal.Need) bool {
+	return e.Find(rbac.Action{Name: need.Action, Data: need.Data}).Match != rbac.No
+}
+
+// sight counts evidence that holds a grant for every need that it serves.
+func (w *waiter) sight(e rbac.Evidence, beside refusal.Need) {
+	w.listed = e
+	for need, state := range w.needs {
+		if need.Scope == beside.At().Container().Key() && lists(e, need) {
+			state.sight()
+		}
+	}
+}
+
 func (w *waiter) stateOf(need refusal.Need) *needState {
 	// Not by its exact scope: a resubmitted operation may make up a new name each time.
-	key := refusal.Need{Action: need.Action, Scope: need.At().Container().Key()}
+	key := refusal.Need{Action: need.Action, Data: need.Data, Scope: need.At().Container().Key()}
 	s := w.needs[key]
 	if s == nil {
 		// Each need gets a whole grace period, even late in a wait. A reconciler keeps its own time.
-		if s = (&needState{first: w.answered, sighted: w.foundGrant}); w.settings.noWait {
+		if s = (&needState{first: w.answered, sighted: w.foundGrant || lists(w.listed, need)}); w.settings.noWait {
 			s.first = w.first
 		}
 		w.needs[key] = s
@@ -114,7 +128,7 @@ func (w *waiter) weigh(ctx context.Context, l look, need refusal.Need) judgement
 	found := evidence.Find(q.Action)
 	j.at, j.lookAgain = at, evidence.Read.Add(lookEvery)
 	if found.Match != rbac.No {
-		state.sight()
+		w.sight(evidence, need)
 		w.memory.noteSighting(w.who, q, found.Scope, evidence.Read)
 	}
 	switch age := time.Since(found.Newest); {
@@ -131,7 +145,8 @@ func (w *waiter) weigh(ctx context.Context, l look, need refusal.Need) judgement
 	case found.Match == rbac.No && evidence.Complete:
 		if state.sighted = state.sighted || w.memory.wasSighted(w.who, q); state.sighted {
 			state.vanished = cmp.Or(state.vanished, evidence.Read)
-			graceEnd, j.lookAgain = rbac.Later(graceEnd, state.vanished.Add(vanishedFor)), evidence.Read.Add(lookSoon)
+			believed := earlier(state.vanished.Add(vanishedFor), w.first.Add(w.recently())) // or a grant that comes and goes never ends
+			graceEnd, j.lookAgain = rbac.Later(graceEnd, believed), evidence.Read.Add(lookSoon)
 		}
 		j.verdict, j.reason, j.limit = Denied, NoGrant, graceEnd
 
