@@ -3,6 +3,7 @@ package bench
 import (
 	"fmt"
 	"html"
+	"slices"
 	"strings"
 )
 
@@ -17,9 +18,6 @@ const (
 	barRoom, rowHeight, columns    = 118, 20, 3
 	chartWidth                     = 2*margin + labelWidth + columns*panelWidth
 )
-
-// charted are the tools that finish in two of the four bands or more.
-var charted = []tool{azsettle, tuned, azapi, zoneModule, aro, groupWait, configWait}
 
 type canvas struct{ strings.Builder }
 
@@ -36,13 +34,13 @@ const (
 func chart(scores map[string][]score) string {
 	var c canvas
 	c.text(margin, 32, bold+` font-size="17"`, "Time lost on top of Azure's own lag")
-	c.text(margin, 52, faint, "Mean extra wait on a simulated Azure. Shorter is better. Each panel has its own scale.")
-	panelHeight := (len(charted) + 2) * rowHeight
+	c.text(margin, 52, faint, "Mean extra wait on a simulated Azure, for a caller that can read its role assignments. Shorter is better; each panel has its own scale.")
+	panelHeight := (len(everyTool) + 2) * rowHeight
 	var y int
-	for i, k := range append(bands[:len(bands):len(bands)], crowd, denial) {
+	for i, k := range slices.Concat(bands, []work{crowd, denial}) {
 		y = 88 + i/columns*panelHeight
 		if i%columns == 0 {
-			for row, t := range charted {
+			for row, t := range everyTool {
 				c.text(margin, y+(row+1)*rowHeight, t.style(), t.label())
 			}
 		}
@@ -55,11 +53,11 @@ func chart(scores map[string][]score) string {
 func (c *canvas) panel(x, y int, title string, scores []score) {
 	c.text(x, y, bold, title)
 	var longest float64
-	for _, t := range charted {
-		longest = max(longest, scoreOf(scores, t).mean.Seconds())
+	for _, s := range scores {
+		longest = max(longest, s.mean.Seconds())
 	}
-	for row, t := range charted {
-		s, y := scoreOf(scores, t), y+(row+1)*rowHeight
+	for row, s := range scores {
+		t, y := s.tool, y+(row+1)*rowHeight
 		if s.failed > 0 {
 			c.text(x, y, ` fill="#b3261e"`, "fails "+percent(s.failed)+" of runs")
 			continue

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"slices"
 	"strconv"
 	"time"
 
@@ -51,7 +52,7 @@ var (
 		seeds: 20, quickSeeds: 5, target: target{extra: 25 * time.Second},
 	}
 
-	works = append(bands[:len(bands):len(bands)], crowd, denial, landingZone,
+	works = append(slices.Clone(bands), crowd, denial, landingZone,
 		work{
 			name: "500 writes that queue up over 100 s, lag 240-360 s, throttling on", tools: patient, run: backlog,
 			config: throttling, seeds: 5, quickSeeds: 1,
