@@ -110,10 +110,10 @@ func TestEveryRequestShapeOverTLS(t *testing.T) {
 	w.az.AddEligibility(sim.CallerID, sim.Owner, sim.SubscriptionScope)
 
 	report, err := w.check(mine(group, deploy, assign))
-	w.gaveUp(err, waitfor.ErrDenied, waitfor.ReasonNotActivated)
+	_ = w.gaveUp(err, waitfor.ErrDenied, waitfor.ReasonNotActivated)
 	assert.Equal(t, []string{deploy}, report.Allowed)
 	_, err = w.check(waitfor.Access{PrincipalID: w.az.AddPrincipal(sim.Principal{}).ID, Scope: group, Actions: []string{deploy}})
-	w.gaveUp(err, waitfor.ErrDenied, waitfor.ReasonNoGrant)
+	_ = w.gaveUp(err, waitfor.ErrDenied, waitfor.ReasonNoGrant)
 
 	once := waitfor.NoWait(t.Context(), time.Time{})
 	for scope, actions := range map[string][]string{

@@ -23,7 +23,8 @@ import (
 //   - for the caller's other actions, from the permissions API and, where the role has one that the
 //     caller's other roles lack, from a read;
 //   - for data actions and for another principal, which nothing here can probe, from the grant being
-//     Limits.Settle old. For a vault, keyvault.WaitForAccess is quicker and surer.
+//     Limits.Settle old. The caller's data action is also taken from the permissions API, if that has
+//     shown itself to lag or assignments may not be read. For a vault, keyvault.WaitForAccess is quicker and surer.
 func Permission(ctx context.Context, cred azcore.TokenCredential, a Access, o *Options) (Result, error) {
 	q, err := newInquiry(cred, a, o)
 	if err != nil {

@@ -142,7 +142,7 @@ func TestPermissionIsNotFooledByThePermissionsAPI(t *testing.T) {
 		w.hold(sim.Reader, sim.RootScope)
 		w.az.Grant(sim.Grant{Role: sim.Owner, Scope: sim.RootScope, Condition: "x", ConditionMet: true})
 		_, err := w.permission(mine(account, assign))
-		w.gaveUp(err, waitfor.ErrTimeout, waitfor.ReasonUnverifiable)
+		_ = w.gaveUp(err, waitfor.ErrTimeout, waitfor.ReasonUnverifiable)
 	})
 }
 
@@ -153,7 +153,7 @@ func TestPermissionNamesAnEligibleRole(t *testing.T) {
 		_, err := w.permission(mine(account, assign))
 		assert.ErrorContains(w, w.gaveUp(err, waitfor.ErrDenied, waitfor.ReasonNotActivated), "Owner")
 		_, err = w.check(mine(account, assign))
-		w.gaveUp(err, waitfor.ErrDenied, waitfor.ReasonNotActivated)
+		_ = w.gaveUp(err, waitfor.ErrDenied, waitfor.ReasonNotActivated)
 	})
 }
 

@@ -65,7 +65,7 @@ func TestPrincipal(t *testing.T) {
 	})
 	simulate(t, sim.Config{Quirks: sim.Quirks{DirectoryForbidden: true}}, func(w *world) {
 		_, err := waitfor.Principal(w.Context(), w.cred, sim.CallerID, w.options)
-		w.gaveUp(err, waitfor.ErrDenied, waitfor.ReasonAPIPermission)
+		_ = w.gaveUp(err, waitfor.ErrDenied, waitfor.ReasonAPIPermission)
 
 		_, err = waitfor.Principal(w.Context(), w.cred, "../users", w.options)
 		assert.ErrorContains(w, err, "not a GUID")
@@ -199,7 +199,7 @@ func TestRetryAndPolicyShareOneLimit(t *testing.T) {
 		w.az.Grant(sim.Grant{Role: role, Scope: sim.SubscriptionScope, Lag: 6 * time.Minute})
 		p, err := retrypolicy.New(w.cred, &retrypolicy.Options{ClientOptions: w.az.ClientOptions(), OnEvent: w.options.OnEvent})
 		require.NoError(w, err)
-		w.gaveUp(w.whatIf(p), waitfor.ErrTimeout, waitfor.ReasonEvidenceUnreadable)
+		_ = w.gaveUp(w.whatIf(p), waitfor.ErrTimeout, waitfor.ReasonEvidenceUnreadable)
 		w.took(10*time.Minute-time.Second, 10*time.Minute+2*time.Second)
 	})
 }
