@@ -83,7 +83,7 @@ func TestDenialWaitsForTheNewToken(t *testing.T) {
 
 		w.began = time.Now()
 		_, err := w.assign(sim.CallerID, sim.Owner, sim.SubscriptionScope)
-		w.gaveUp(err, waitfor.ErrDenied, waitfor.ReasonNoGrant)
+		_ = w.gaveUp(err, waitfor.ErrDenied, waitfor.ReasonNoGrant)
 		w.took(20*time.Second, 35*time.Second)
 	})
 }

@@ -151,7 +151,7 @@ func TestDoubtfulEvidenceNeverDenies(t *testing.T) {
 				e := w.gaveUp(w.put(widget), waitfor.ErrTimeout, waitfor.ReasonEvidenceUnreadable)
 				assert.NotErrorIs(w, e, waitfor.ErrDenied)
 				w.took(10*time.Minute, 10*time.Minute)
-				tries := w.requests(http.MethodPut, "")
+				tries := w.requests(http.MethodPut)
 				assert.WithinDuration(w, time.Now(), tries[len(tries)-1].Time, time.Second)
 			})
 		})
@@ -160,7 +160,7 @@ func TestDoubtfulEvidenceNeverDenies(t *testing.T) {
 
 func TestBoundInAGroupIsLonger(t *testing.T) {
 	simulate(t, sim.Config{}, func(w *world) {
-		w.gaveUp(w.get(w.az.AddGroup(sim.Group{Name: "theirs"})), waitfor.ErrTimeout, waitfor.ReasonEvidenceUnreadable)
+		_ = w.gaveUp(w.get(w.az.AddGroup(sim.Group{Name: "theirs"})), waitfor.ErrTimeout, waitfor.ReasonEvidenceUnreadable)
 		w.took(20*time.Minute, 20*time.Minute)
 	})
 }
@@ -183,7 +183,7 @@ func TestVerdictMovesWithTheEvidence(t *testing.T) {
 		simulate(t, sim.Config{}, func(w *world) {
 			id := lagging(w)
 			time.AfterFunc(5*time.Minute, func() { w.az.Revoke(id) })
-			w.gaveUp(w.put(widget), waitfor.ErrDenied, waitfor.ReasonNoGrant)
+			_ = w.gaveUp(w.put(widget), waitfor.ErrDenied, waitfor.ReasonNoGrant)
 			w.took(6*time.Minute, 7*time.Minute+time.Second)
 		})
 	})
@@ -197,7 +197,7 @@ func TestVerdictMovesWithTheEvidence(t *testing.T) {
 	t.Run("evidence that turns readable denies", func(t *testing.T) {
 		simulate(t, sim.Config{}, func(w *world) {
 			w.az.Grant(sim.Grant{Role: sim.Reader, Scope: sim.SubscriptionScope, Lag: 3 * time.Minute})
-			w.gaveUp(w.put(widget), waitfor.ErrDenied, waitfor.ReasonNoGrant)
+			_ = w.gaveUp(w.put(widget), waitfor.ErrDenied, waitfor.ReasonNoGrant)
 			w.took(3*time.Minute, 4*time.Minute+time.Second)
 		})
 	})
@@ -236,7 +236,7 @@ func TestOwnAssignmentExplainsBeforeItIsListed(t *testing.T) {
 				w.hold(sim.UserAccessAdministrator, sim.RootScope)
 				_, err := write(w)
 				require.NoError(w, err)
-				w.gaveUp(w.put(widget), waitfor.ErrDenied, waitfor.ReasonNoGrant)
+				_ = w.gaveUp(w.put(widget), waitfor.ErrDenied, waitfor.ReasonNoGrant)
 				w.took(0, 25*time.Second)
 			})
 		})
@@ -309,6 +309,6 @@ func TestAnotherIdentityGetsNoEvidence(t *testing.T) {
 		other := w.az.AddPrincipal(sim.Principal{})
 		w.signIn(w.az.Credential(other.ID))
 		assert.Equal(w, other.ID, w.gaveUp(w.put(widget), waitfor.ErrTimeout, waitfor.ReasonAccessRefused).PrincipalID)
-		assert.Empty(w, w.requests(http.MethodGet, ""))
+		assert.Empty(w, w.requests(http.MethodGet))
 	})
 }

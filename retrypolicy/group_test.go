@@ -38,7 +38,7 @@ func TestNewGroupIsWaitedOut(t *testing.T) {
 					if name != "Location only" { // there the last poll is the result
 						w.took(lag, lag+12*time.Second)
 					}
-					assert.Len(w, w.requests(http.MethodPut, ""), 1)
+					assert.Len(w, w.requests(http.MethodPut), 1)
 				})
 			})
 		}
@@ -73,7 +73,7 @@ func TestRefusedPollLeavesPollerResumable(t *testing.T) {
 		poller, err := w.beginGroup(w.Context(), "slow", sim.RootScope)
 		require.NoError(w, err)
 		_, err = poller.PollUntilDone(waitfor.WithLimits(w.Context(), waitfor.Limits{Pending: time.Minute}), nil)
-		w.gaveUp(err, waitfor.ErrTimeout, waitfor.ReasonNewScope)
+		_ = w.gaveUp(err, waitfor.ErrTimeout, waitfor.ReasonNewScope)
 		w.took(59*time.Second, time.Minute)
 
 		result, err := poller.PollUntilDone(w.Context(), nil)
@@ -98,7 +98,7 @@ func TestContributorCannotAssignInItsNewGroup(t *testing.T) {
 				w.hold(sim.Contributor, sim.RootScope)
 				require.NoError(w, w.createGroup(w.Context(), "mine", sim.RootScope))
 				_, err := w.assign(sim.CallerID, sim.Owner, sim.GroupScope("mine"))
-				w.gaveUp(err, waitfor.ErrDenied, waitfor.ReasonNoGrant)
+				_ = w.gaveUp(err, waitfor.ErrDenied, waitfor.ReasonNoGrant)
 				w.took(lag+2*time.Minute, lag+150*time.Second)
 			})
 		}
@@ -120,7 +120,7 @@ func TestMissingGroupIsNotFound(t *testing.T) {
 func TestWriteInMissingGroupGetsTheGracePeriod(t *testing.T) {
 	simulate(t, sim.Config{}, func(w *world) {
 		w.hold(sim.Owner, sim.RootScope)
-		w.gaveUp(w.createGroup(w.Context(), "child", sim.GroupScope("typo")), waitfor.ErrDenied, waitfor.ReasonGroupNotFound)
+		_ = w.gaveUp(w.createGroup(w.Context(), "child", sim.GroupScope("typo")), waitfor.ErrDenied, waitfor.ReasonGroupNotFound)
 		w.took(20*time.Second, 25*time.Second)
 	})
 }
@@ -129,7 +129,7 @@ func TestRefusedCreationIsWeighedAtTheParent(t *testing.T) {
 	simulate(t, sim.Config{Quirks: sim.Quirks{ProtectHierarchy: true}}, func(w *world) {
 		w.hold(sim.Reader, sim.RootScope)
 		err := w.createGroup(w.Context(), "new", sim.RootScope)
-		w.gaveUp(err, waitfor.ErrDenied, waitfor.ReasonNoGrant)
+		_ = w.gaveUp(err, waitfor.ErrDenied, waitfor.ReasonNoGrant)
 		assert.False(w, waitfor.IsNotFound(err))
 
 		w.az.Grant(sim.Grant{Role: sim.Contributor, Scope: sim.RootScope, Lag: 25 * time.Minute})

@@ -63,7 +63,7 @@ func TestRoundTripperSendsALongStreamOnce(t *testing.T) {
 		w.lag(time.Minute)
 		status, _ := w.putWidget(w.Context(), io.MultiReader(bytes.NewReader(make([]byte, 5<<20))))
 		assert.Equal(w, http.StatusForbidden, status)
-		assert.Len(w, w.requests(http.MethodPut, ""), 1)
+		assert.Len(w, w.requests(http.MethodPut), 1)
 		assert.Equal(w, waitfor.ReasonRecentGrant, w.lastEvent().Reason)
 	})
 }
@@ -99,7 +99,7 @@ func TestRoundTripperCancellation(t *testing.T) {
 		time.AfterFunc(time.Minute, cancel)
 		resp, err := w.roundTrip(ctx, http.MethodGet, w.az.ARMURL()+widget+"?api-version=1", nil)
 		assert.Nil(w, resp)
-		w.gaveUp(err, context.Canceled, waitfor.ReasonEvidenceUnreadable)
+		_ = w.gaveUp(err, context.Canceled, waitfor.ReasonEvidenceUnreadable)
 	})
 }
 

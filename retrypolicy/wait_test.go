@@ -47,7 +47,7 @@ func tempFile(t *testing.T) (*os.File, []byte) {
 
 func (w *world) sentEachTime(content []byte) {
 	w.Helper()
-	tries := w.requests(http.MethodPut, "")
+	tries := w.requests(http.MethodPut)
 	require.Greater(w, len(tries), 2)
 	for _, try := range tries {
 		require.Equal(w, crc32.ChecksumIEEE(content), try.BodyHash)
@@ -167,7 +167,7 @@ func TestDeadlineShortensTheWait(t *testing.T) {
 		w.hold(sim.Reader, sim.SubscriptionScope)
 		ctx, cancel := context.WithTimeout(w.Context(), 5*time.Second)
 		defer cancel()
-		w.gaveUp(w.send(ctx, http.MethodPut, widget, "{}"), waitfor.ErrTimeout, waitfor.ReasonNoGrant)
+		_ = w.gaveUp(w.send(ctx, http.MethodPut, widget, "{}"), waitfor.ErrTimeout, waitfor.ReasonNoGrant)
 	})
 }
 
@@ -208,11 +208,11 @@ func TestNoWait(t *testing.T) {
 	})
 	simulate(t, sim.Config{}, func(w *world) {
 		w.hold(sim.Reader, sim.SubscriptionScope)
-		w.gaveUp(reconcile(w), waitfor.ErrDenied, waitfor.ReasonNoGrant)
+		_ = w.gaveUp(reconcile(w), waitfor.ErrDenied, waitfor.ReasonNoGrant)
 		w.took(20*time.Second, 20*time.Second)
 	})
 	simulate(t, sim.Config{}, func(w *world) {
-		w.gaveUp(reconcile(w), waitfor.ErrTimeout, waitfor.ReasonEvidenceUnreadable)
+		_ = w.gaveUp(reconcile(w), waitfor.ErrTimeout, waitfor.ReasonEvidenceUnreadable)
 		w.took(10*time.Minute, 10*time.Minute)
 	})
 }
@@ -227,7 +227,7 @@ func TestCrowdTakesTurns(t *testing.T) {
 		calls.Wait()
 		w.took(12*time.Minute, 12*time.Minute+6*time.Second)
 		assert.Less(w, len(w.az.Requests()), 700)
-		assert.Less(w, len(w.requests(http.MethodGet, "")), 20, "evidence is read once for all")
+		assert.Less(w, len(w.requests(http.MethodGet)), 20, "evidence is read once for all")
 	})
 }
 

@@ -126,9 +126,9 @@ func (w *world) createGroup(ctx context.Context, name, parent string) error {
 	return err
 }
 
-func (w *world) requests(method, urlPart string) (found []sim.Request) {
+func (w *world) requests(method string) (found []sim.Request) {
 	for _, r := range w.az.Requests() {
-		if (method == "" || r.Method == method) && strings.Contains(r.URL, urlPart) {
+		if method == "" || r.Method == method {
 			found = append(found, r)
 		}
 	}
