@@ -45,7 +45,7 @@ var (
 	}
 	crowd = work{
 		name: "200 calls behind one grant, lag 600-900 s", tools: everyTool, run: behindGrant(200, band{600, 900}),
-		seeds: 40, quickSeeds: 8, target: target{extra: 2500 * time.Millisecond, ofAzapi: 0.2},
+		seeds: 40, quickSeeds: 16, target: target{extra: 2500 * time.Millisecond, ofAzapi: 0.2},
 	}
 	denial = work{
 		name: "A real denial", tools: everyTool, run: denied(true),
