@@ -170,7 +170,7 @@ func TestCustomRolesThatSplitBackupFromWrite(t *testing.T) {
 	simulate(t, sim.Config{}, sim.Vault{}, func(w *world) {
 		holdOnly(w, "backup/action")
 		_, err := w.await("", keyvault.WriteSecrets)
-		w.gaveUp(err, waitfor.ErrDenied, waitfor.ReasonNoGrant)
+		_ = w.gaveUp(err, waitfor.ErrDenied, waitfor.ReasonNoGrant)
 	})
 	simulate(t, sim.Config{}, sim.Vault{}, func(w *world) {
 		holdOnly(w, "setSecret/action")
@@ -217,7 +217,7 @@ func TestAccessPolicies(t *testing.T) {
 		w.took(0, 0)
 
 		_, err = w.await("", keyvault.WriteKeys)
-		w.gaveUp(err, waitfor.ErrTimeout, waitfor.ReasonAccessPolicy)
+		_ = w.gaveUp(err, waitfor.ErrTimeout, waitfor.ReasonAccessPolicy)
 	})
 }
 
