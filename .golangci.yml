@@ -1,6 +1,7 @@
 version: "2"
 run:
   tests: true
+  build-tags: [pim]
   timeout: 30m
 linters:
   default: standard

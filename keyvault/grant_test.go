@@ -39,8 +39,8 @@ func TestGrantAssignsAndThenWaits(t *testing.T) {
 			first, err := w.grant(role, waitfor.Caller)
 			require.NoError(w, err)
 			assert.True(w, first.Created)
-			assert.Equal(w, time.Since(w.began), first.Waited)
-			w.took(28*time.Minute, 28*time.Minute+15*time.Second)
+			assert.Equal(w, time.Since(w.Began), first.Waited)
+			w.Took(28*time.Minute, 28*time.Minute+15*time.Second)
 
 			second, err := w.grant(keyvault.Role(strings.ToUpper(string(role))), sim.CallerID)
 			require.NoError(w, err)
@@ -92,7 +92,7 @@ func TestGrantToANewIdentitySettles(t *testing.T) {
 		result, err := w.grant(keyvault.SecretsUser, identity)
 		require.NoError(w, err)
 		assert.False(w, result.Observed)
-		w.took(269*time.Second+5*time.Minute, 280*time.Second+5*time.Minute)
+		w.Took(269*time.Second+5*time.Minute, 280*time.Second+5*time.Minute)
 
 		result, err = w.grant(keyvault.SecretsUser, identity)
 		require.NoError(w, err)
@@ -104,7 +104,7 @@ func TestGrantReportsItsAssignmentWhenTheWaitFails(t *testing.T) {
 	simulate(t, sim.Config{Lags: sim.Lags{Assignment: time.Hour}}, sim.Vault{}, func(w *world) {
 		w.hold(sim.Owner, sim.SubscriptionScope)
 		result, err := w.grant(keyvault.SecretsUser, waitfor.Caller)
-		assert.True(w, w.gaveUp(err, waitfor.ErrTimeout, waitfor.ReasonRecentWrite).Accepted)
+		assert.True(w, w.GaveUp(err, waitfor.ErrTimeout, waitfor.ReasonRecentWrite).Accepted)
 		assert.True(w, result.Created)
 		assert.Contains(w, result.AssignmentID, w.id)
 	})
@@ -130,13 +130,13 @@ func TestGrantThatCannotWork(t *testing.T) {
 	simulate(t, sim.Config{}, sim.Vault{AccessPolicies: true}, func(w *world) {
 		w.hold(sim.Owner, sim.SubscriptionScope)
 		_, err := w.grant(keyvault.SecretsUser, waitfor.Caller)
-		assert.ErrorContains(w, w.gaveUp(err, waitfor.ErrDenied, waitfor.ReasonUnsupported), "access policies")
+		assert.ErrorContains(w, w.GaveUp(err, waitfor.ErrDenied, waitfor.ReasonUnsupported), "access policies")
 		assert.Len(w, w.az.Requests(), 1)
 	})
 	simulate(t, sim.Config{}, sim.Vault{}, func(w *world) {
 		w.hold(sim.Contributor, sim.SubscriptionScope)
 		_, err := w.grant(keyvault.SecretsUser, waitfor.Caller)
-		e := w.gaveUp(err, waitfor.ErrDenied, waitfor.ReasonNoGrant)
+		e := w.GaveUp(err, waitfor.ErrDenied, waitfor.ReasonNoGrant)
 		assert.Equal(w, "Microsoft.Authorization/roleAssignments/write", e.Action)
 		assert.False(w, e.Accepted)
 	})

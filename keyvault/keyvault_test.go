@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/azsettle/azsettle/internal/expect"
 	"github.com/azsettle/azsettle/internal/sim"
 	"github.com/azsettle/azsettle/keyvault"
 	"github.com/azsettle/azsettle/retrypolicy"
@@ -25,20 +26,19 @@ const day = 24 * time.Hour
 
 // A world is a simulated Azure with one vault.
 type world struct {
-	*testing.T
+	expect.Wait
 	az      *sim.Azure
 	cred    azcore.TokenCredential
 	options *waitfor.Options
 	id, url string
-	began   time.Time
 }
 
 func newWorld(t *testing.T, cfg sim.Config, vault sim.Vault) *world {
 	az := sim.New(cfg)
 	vault.Name = "kv"
 	id, url := az.AddVault(vault)
-	return &world{t, az, az.Credential(sim.CallerID),
-		&waitfor.Options{ClientOptions: az.ClientOptions(), OnEvent: func(context.Context, waitfor.Event) {}}, id, url, time.Now()}
+	return &world{expect.Wait{T: t, Began: time.Now()}, az, az.Credential(sim.CallerID),
+		&waitfor.Options{ClientOptions: az.ClientOptions(), OnEvent: func(context.Context, waitfor.Event) {}}, id, url}
 }
 
 func simulate(t *testing.T, cfg sim.Config, vault sim.Vault, test func(w *world)) {
@@ -62,21 +62,6 @@ func (w *world) await(name string, ops ...keyvault.Operation) (waitfor.Result, e
 		}
 	}
 	return result, err
-}
-
-func (w *world) took(least, most time.Duration) {
-	w.Helper()
-	assert.GreaterOrEqual(w, time.Since(w.began), least)
-	assert.LessOrEqual(w, time.Since(w.began), most)
-}
-
-func (w *world) gaveUp(err, sentinel error, reason waitfor.Reason) *waitfor.Error {
-	w.Helper()
-	require.ErrorIs(w, err, sentinel)
-	var e *waitfor.Error
-	require.ErrorAs(w, err, &e)
-	assert.Equal(w, reason, e.Reason, err)
-	return e
 }
 
 var operations = map[keyvault.Operation]struct {
@@ -114,17 +99,17 @@ func TestEveryOperation(t *testing.T) {
 						result, err := w.await("", op)
 						require.NoError(w, err)
 						assert.Equal(w, c.observed, result.Observed)
-						w.took(lag, lag+within)
+						w.Took(lag, lag+within)
 					})
 				}
 			}
 			simulate(t, cfg, sim.Vault{}, func(w *world) {
 				w.hold(sim.Owner, sim.SubscriptionScope)
 				_, err := w.await("", op)
-				e := w.gaveUp(err, waitfor.ErrDenied, waitfor.ReasonNoGrant)
+				e := w.GaveUp(err, waitfor.ErrDenied, waitfor.ReasonNoGrant)
 				assert.Equal(w, "Microsoft.KeyVault/vaults/"+c.action, e.Action)
 				assert.True(w, strings.EqualFold(w.id, e.Scope), e.Scope)
-				w.took(2*time.Minute, 130*time.Second)
+				w.Took(2*time.Minute, 130*time.Second)
 			})
 		})
 	}
@@ -135,7 +120,7 @@ func TestAllOperationsInForceReturnQuickly(t *testing.T) {
 		w.hold(sim.KeyVaultAdministrator, sim.SubscriptionScope)
 		_, err := w.await("", allOperations()...)
 		require.NoError(w, err)
-		w.took(0, 3*time.Second)
+		w.Took(0, 3*time.Second)
 	})
 }
 
@@ -157,7 +142,7 @@ func TestLesserRoleInForceDoesNotEndTheWait(t *testing.T) {
 			w.az.Grant(sim.Grant{Role: operations[c.op].role, Scope: w.id, Lag: 4 * time.Minute})
 			_, err := w.await("", c.op)
 			require.NoError(w, err)
-			w.took(c.ready, c.ready+15*time.Second)
+			w.Took(c.ready, c.ready+15*time.Second)
 		})
 	}
 }
@@ -170,13 +155,13 @@ func TestCustomRolesThatSplitBackupFromWrite(t *testing.T) {
 	simulate(t, sim.Config{}, sim.Vault{}, func(w *world) {
 		holdOnly(w, "backup/action")
 		_, err := w.await("", keyvault.WriteSecrets)
-		_ = w.gaveUp(err, waitfor.ErrDenied, waitfor.ReasonNoGrant)
+		_ = w.GaveUp(err, waitfor.ErrDenied, waitfor.ReasonNoGrant)
 	})
 	simulate(t, sim.Config{}, sim.Vault{}, func(w *world) {
 		holdOnly(w, "setSecret/action")
 		_, err := w.await("", keyvault.WriteSecrets)
 		require.NoError(w, err)
-		w.took(0, 0)
+		w.Took(0, 0)
 	})
 }
 
@@ -191,7 +176,7 @@ func TestRoleOnOneSecret(t *testing.T) {
 			w.az.Grant(sim.Grant{Role: sim.KeyVaultSecretsOfficer, Scope: w.id + "/secrets/db", Lag: time.Minute})
 			_, err := w.await(" db ", keyvault.ReadSecrets, keyvault.WriteSecrets)
 			require.NoError(w, err)
-			w.took(time.Minute, 70*time.Second)
+			w.Took(time.Minute, 70*time.Second)
 		})
 	}
 	assert.Contains(t, logged.String(), "/secrets/db")
@@ -205,19 +190,19 @@ func TestAccessPolicies(t *testing.T) {
 		w.az.AddAccessPolicy("kv", sim.AccessPolicy{Secrets: all, Keys: all, Certificates: all, Lag: time.Minute})
 		_, err := w.await("", allOperations()...)
 		require.NoError(w, err)
-		w.took(time.Minute, 70*time.Second)
+		w.Took(time.Minute, 70*time.Second)
 	})
 	simulate(t, sim.Config{}, vault, func(w *world) {
 		w.hold(sim.Reader, sim.SubscriptionScope)
 		w.az.AddAccessPolicy("kv", sim.AccessPolicy{Secrets: []string{"Get", "Set"}, Keys: []string{"backup", "getrotationpolicy"}})
 		time.Sleep(time.Hour)
-		w.began = time.Now()
+		w.Began = time.Now()
 		_, err := w.await("", keyvault.WriteSecrets)
 		require.NoError(w, err, "set without backup")
-		w.took(0, 0)
+		w.Took(0, 0)
 
 		_, err = w.await("", keyvault.WriteKeys)
-		_ = w.gaveUp(err, waitfor.ErrTimeout, waitfor.ReasonAccessPolicy)
+		_ = w.GaveUp(err, waitfor.ErrTimeout, waitfor.ReasonAccessPolicy)
 	})
 }
 
@@ -226,12 +211,12 @@ func TestNewVaultsNameIsWaitedForBriefly(t *testing.T) {
 		w.hold(sim.KeyVaultSecretsUser, w.id)
 		_, err := w.await("", keyvault.ReadSecrets)
 		require.NoError(w, err)
-		w.took(45*time.Second, time.Minute)
+		w.Took(45*time.Second, time.Minute)
 
-		w.url, w.began = "https://typo.vault.azure.net", time.Now()
+		w.url, w.Began = "https://typo.vault.azure.net", time.Now()
 		_, err = w.await("", keyvault.ReadSecrets)
-		assert.ErrorContains(w, w.gaveUp(err, waitfor.ErrTimeout, waitfor.ReasonNameNotResolved), "typo.vault.azure.net")
-		w.took(2*time.Minute, 140*time.Second)
+		assert.ErrorContains(w, w.GaveUp(err, waitfor.ErrTimeout, waitfor.ReasonNameNotResolved), "typo.vault.azure.net")
+		w.Took(2*time.Minute, 140*time.Second)
 	})
 }
 
@@ -239,10 +224,10 @@ func TestNetworkRefusalIsDeniedAtOnce(t *testing.T) {
 	for _, vault := range []sim.Vault{{Firewall: true}, {PrivateOnly: true}} {
 		simulate(t, sim.Config{}, vault, func(w *world) {
 			_, err := w.await("", keyvault.WriteSecrets)
-			if e := w.gaveUp(err, waitfor.ErrDenied, waitfor.ReasonFirewall); vault.Firewall {
+			if e := w.GaveUp(err, waitfor.ErrDenied, waitfor.ReasonFirewall); vault.Firewall {
 				assert.ErrorContains(w, e, sim.ClientAddress)
 			}
-			w.took(0, 0)
+			w.Took(0, 0)
 		})
 	}
 }
@@ -277,7 +262,7 @@ func TestNewTokenReachesTheVault(t *testing.T) {
 		w.az.Grant(sim.Grant{Role: sim.KeyVaultSecretsUser, Scope: w.id, NewTokenOnly: true})
 		_, err = w.await("", keyvault.ReadSecrets)
 		require.NoError(w, err)
-		w.took(0, 10*time.Second)
+		w.Took(0, 10*time.Second)
 		assert.LessOrEqual(w, w.az.TokensIssued(), 4)
 	})
 }

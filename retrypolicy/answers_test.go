@@ -166,7 +166,7 @@ func TestOddBodiesStayReadable(t *testing.T) {
 					piped = last.RawResponse
 				} else {
 					require.NoError(w, err)
-					w.took(0, 0)
+					w.Took(0, 0)
 				}
 				req, err := http.NewRequestWithContext(w.Context(), http.MethodGet, w.az.ARMURL()+widget, nil)
 				require.NoError(w, err)
@@ -194,5 +194,16 @@ func TestCutBodyKeepsItsError(t *testing.T) {
 		body, err := io.ReadAll(resp.Body)
 		assert.Len(w, body, 10)
 		assert.ErrorIs(w, err, io.ErrUnexpectedEOF)
+	})
+}
+
+type errorList []error
+
+func (errorList) Error() string { return "several errors" }
+
+func TestTransportErrorOfAnyTypePassesThrough(t *testing.T) {
+	simulate(t, sim.Config{}, func(w *world) {
+		_, err := w.through(w.Context(), http.MethodGet, w.az.ARMURL()+widget, func(*http.Request) (*http.Response, error) { return nil, errorList{} })
+		assert.ErrorAs(w, err, new(errorList), "comparing such an error with == panics")
 	})
 }

@@ -49,7 +49,7 @@ func TestNewTokenReachesResourceManager(t *testing.T) {
 		require.NoError(w, w.get(sim.ResourceGroupScope))
 		w.joinGroupWith(sim.Contributor, sim.SubscriptionScope)
 		require.NoError(w, w.put(widget))
-		w.took(0, 45*time.Second)
+		w.Took(0, 45*time.Second)
 		assert.LessOrEqual(w, w.az.TokensIssued(), 4)
 	})
 }
@@ -68,7 +68,7 @@ func TestNewTokenReachesKeyVault(t *testing.T) {
 		w.joinGroupWith(sim.KeyVaultSecretsOfficer, id)
 		_, err = secrets.SetSecret(w.Context(), "s", azsecrets.SetSecretParameters{Value: new("v")}, nil)
 		require.NoError(w, err)
-		w.took(0, 45*time.Second)
+		w.Took(0, 45*time.Second)
 		assert.LessOrEqual(w, w.az.TokensIssued(), 4)
 	})
 }
@@ -81,10 +81,10 @@ func TestDenialWaitsForTheNewToken(t *testing.T) {
 		w.az.Grant(sim.Grant{Role: sim.Contributor, Scope: sim.SubscriptionScope, NewTokenOnly: true, Unlisted: true})
 		require.NoError(w, w.put(widget))
 
-		w.began = time.Now()
+		w.Began = time.Now()
 		_, err := w.assign(sim.CallerID, sim.Owner, sim.SubscriptionScope)
 		_ = w.gaveUp(err, waitfor.ErrDenied, waitfor.ReasonNoGrant)
-		w.took(20*time.Second, 35*time.Second)
+		w.Took(20*time.Second, 35*time.Second)
 	})
 }
 
@@ -136,25 +136,25 @@ func TestSignInIsRetriedOnlyForACredentialThatHasWorked(t *testing.T) {
 		require.NoError(w, err)
 		w.connect(mistyped, retrypolicy.Options{})
 		require.ErrorContains(w, w.get(sim.ResourceGroupScope), "AADSTS7000215")
-		w.took(0, 0)
+		w.Took(0, 0)
 
 		working, err := w.withSecret(sim.CallerAppID, sim.CallerSecret)
 		require.NoError(w, err)
 		w.connect(working, retrypolicy.Options{})
 		require.NoError(w, w.get(sim.ResourceGroupScope))
 		time.Sleep(2 * time.Hour)
-		w.began = time.Now()
+		w.Began = time.Now()
 		w.az.AddPrincipal(sim.Principal{ID: sim.CallerID, AppID: sim.CallerAppID, Secret: sim.CallerSecret, CredentialLag: time.Minute})
 		require.NoError(w, w.get(sim.ResourceGroupScope))
-		w.took(time.Minute, 70*time.Second)
+		w.Took(time.Minute, 70*time.Second)
 
 		other := w.az.AddPrincipal(sim.Principal{Secret: "right"})
 		mistyped, err = w.withSecret(other.AppID, "wrong")
 		require.NoError(w, err)
 		w.signIn(mistyped)
-		w.began = time.Now()
+		w.Began = time.Now()
 		require.ErrorContains(w, w.get(sim.ResourceGroupScope), "AADSTS7000215")
-		w.took(0, 0)
+		w.Took(0, 0)
 	})
 }
 

@@ -22,7 +22,7 @@ func TestGrantBySomebodyElseIsWaitedOut(t *testing.T) {
 				w.hold(sim.Reader, sim.SubscriptionScope)
 				w.az.Grant(sim.Grant{Role: sim.Contributor, Scope: scope, Lag: 28 * time.Minute})
 				require.NoError(w, w.put(widget), scope)
-				w.took(28*time.Minute, 28*time.Minute+12*time.Second)
+				w.Took(28*time.Minute, 28*time.Minute+12*time.Second)
 				assert.Equal(w, waitfor.ReasonRecentGrant, w.events[0].Reason)
 				assert.Equal(w, waitfor.Event{Verdict: waitfor.Pending, Done: true}, waitfor.Event{
 					Verdict: w.events[len(w.events)-1].Verdict, Done: w.events[len(w.events)-1].Done, Err: w.events[len(w.events)-1].Err})
@@ -64,7 +64,7 @@ func TestNoGrantIsDenied(t *testing.T) {
 			w.hold(sim.Reader, c.readerAt)
 			w.az.Grant(sim.Grant{Role: sim.Owner, Scope: widget + "2"})
 			e := w.gaveUp(w.put(c.target), waitfor.ErrDenied, waitfor.ReasonNoGrant)
-			w.took(20*time.Second, 25*time.Second)
+			w.Took(20*time.Second, 25*time.Second)
 			assert.Equal(w, []string{sim.CallerID, writeWidget, c.target}, []string{e.PrincipalID, e.Action, e.Scope})
 			assert.False(w, e.Accepted)
 			for _, part := range []string{sim.CallerID, writeWidget, c.target, "none of its role assignments", "waited 2"} {
@@ -79,14 +79,14 @@ func TestRepeatedDenialNeedsOneLook(t *testing.T) {
 		w.hold(sim.Reader, sim.SubscriptionScope)
 		require.ErrorIs(w, w.put(widget), waitfor.ErrDenied)
 		time.Sleep(30 * time.Second)
-		w.began = time.Now()
+		w.Began = time.Now()
 		require.ErrorIs(w, w.put(widget), waitfor.ErrDenied)
-		w.took(0, 0)
+		w.Took(0, 0)
 
 		time.Sleep(31 * time.Second)
-		w.began = time.Now()
+		w.Began = time.Now()
 		require.ErrorIs(w, w.put(widget), waitfor.ErrDenied)
-		w.took(20*time.Second, 25*time.Second)
+		w.Took(20*time.Second, 25*time.Second)
 
 		time.Sleep(time.Second)
 		w.az.Grant(sim.Grant{Role: sim.Contributor, Scope: sim.ResourceGroupScope, Lag: time.Minute})
@@ -150,7 +150,7 @@ func TestDoubtfulEvidenceNeverDenies(t *testing.T) {
 				arrange(w)
 				e := w.gaveUp(w.put(widget), waitfor.ErrTimeout, waitfor.ReasonEvidenceUnreadable)
 				assert.NotErrorIs(w, e, waitfor.ErrDenied)
-				w.took(10*time.Minute, 10*time.Minute)
+				w.Took(10*time.Minute, 10*time.Minute)
 				tries := w.requests(http.MethodPut)
 				assert.WithinDuration(w, time.Now(), tries[len(tries)-1].Time, time.Second)
 			})
@@ -161,7 +161,7 @@ func TestDoubtfulEvidenceNeverDenies(t *testing.T) {
 func TestBoundInAGroupIsLonger(t *testing.T) {
 	simulate(t, sim.Config{}, func(w *world) {
 		_ = w.gaveUp(w.get(w.az.AddGroup(sim.Group{Name: "theirs"})), waitfor.ErrTimeout, waitfor.ReasonEvidenceUnreadable)
-		w.took(20*time.Minute, 20*time.Minute)
+		w.Took(20*time.Minute, 20*time.Minute)
 	})
 }
 
@@ -170,7 +170,7 @@ func TestOldGrantIsUnknown(t *testing.T) {
 		w.hold(sim.Reader, sim.SubscriptionScope)
 		w.az.Grant(sim.Grant{Role: sim.Contributor, Scope: sim.SubscriptionScope, Age: day, Lag: time.Hour})
 		assert.Equal(w, waitfor.Unknown, w.gaveUp(w.put(widget), waitfor.ErrTimeout, waitfor.ReasonOldGrant).Verdict)
-		w.took(10*time.Minute, 10*time.Minute)
+		w.Took(10*time.Minute, 10*time.Minute)
 	})
 }
 
@@ -184,7 +184,7 @@ func TestVerdictMovesWithTheEvidence(t *testing.T) {
 			id := lagging(w)
 			time.AfterFunc(5*time.Minute, func() { w.az.Revoke(id) })
 			_ = w.gaveUp(w.put(widget), waitfor.ErrDenied, waitfor.ReasonNoGrant)
-			w.took(6*time.Minute, 7*time.Minute+time.Second)
+			w.Took(6*time.Minute, 7*time.Minute+time.Second)
 		})
 	})
 	t.Run("a failed look is no news", func(t *testing.T) {
@@ -198,7 +198,7 @@ func TestVerdictMovesWithTheEvidence(t *testing.T) {
 		simulate(t, sim.Config{}, func(w *world) {
 			w.az.Grant(sim.Grant{Role: sim.Reader, Scope: sim.SubscriptionScope, Lag: 3 * time.Minute})
 			_ = w.gaveUp(w.put(widget), waitfor.ErrDenied, waitfor.ReasonNoGrant)
-			w.took(3*time.Minute, 4*time.Minute+time.Second)
+			w.Took(3*time.Minute, 4*time.Minute+time.Second)
 		})
 	})
 }
@@ -237,7 +237,7 @@ func TestOwnAssignmentExplainsBeforeItIsListed(t *testing.T) {
 				_, err := write(w)
 				require.NoError(w, err)
 				_ = w.gaveUp(w.put(widget), waitfor.ErrDenied, waitfor.ReasonNoGrant)
-				w.took(0, 25*time.Second)
+				w.Took(0, 25*time.Second)
 			})
 		})
 	}
@@ -251,7 +251,7 @@ func TestOwnRoleDefinitionExplains(t *testing.T) {
 		require.NoError(w, w.send(w.Context(), http.MethodPut, sim.SubscriptionScope+"/providers/Microsoft.Authorization/roleDefinitions/"+role,
 			fmt.Sprintf(`{"properties":{"roleName":"custom","assignableScopes":[%q],"permissions":[{"actions":[%q]}]}}`, sim.SubscriptionScope, writeWidget)))
 		require.NoError(w, w.put(widget))
-		w.took(15*time.Minute, 16*time.Minute)
+		w.Took(15*time.Minute, 16*time.Minute)
 	})
 }
 
@@ -284,20 +284,20 @@ func TestNotFoundIsDoubtedOnlyAfterACreation(t *testing.T) {
 		require.NoError(w, w.put(widget))
 		assert.True(w, waitfor.IsNotFound(w.get(widget+"/parts/p")))
 		assert.True(w, waitfor.IsNotFound(w.get(widget+"2")))
-		w.took(0, 0)
+		w.Took(0, 0)
 
 		require.NoError(w, w.get(strings.ToUpper(widget)))
-		w.took(time.Minute, 66*time.Second)
+		w.Took(time.Minute, 66*time.Second)
 
 		require.NoError(w, w.send(w.Context(), http.MethodDelete, sim.ResourceGroupScope, ""))
 		assert.True(w, waitfor.IsNotFound(w.get(widget)))
-		w.took(time.Minute, 66*time.Second)
+		w.Took(time.Minute, 66*time.Second)
 	})
 	simulate(t, sim.Config{Lags: sim.Lags{Resource: time.Hour}}, func(w *world) {
 		w.hold(sim.Owner, sim.SubscriptionScope)
 		require.NoError(w, w.put(widget))
 		e := w.gaveUp(w.get(widget), waitfor.ErrTimeout, waitfor.ReasonRecentWrite)
-		w.took(5*time.Minute, 5*time.Minute)
+		w.Took(5*time.Minute, 5*time.Minute)
 		assert.True(w, e.Accepted)
 		assert.False(w, waitfor.IsNotFound(e), "a provider would drop it from its state")
 	})

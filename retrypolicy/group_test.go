@@ -36,7 +36,7 @@ func TestNewGroupIsWaitedOut(t *testing.T) {
 					w.hold(sim.Owner, sim.RootScope)
 					require.NoError(w, w.createGroup(w.Context(), "ELZDemo", sim.RootScope))
 					if name != "Location only" { // there the last poll is the result
-						w.took(lag, lag+12*time.Second)
+						w.Took(lag, lag+12*time.Second)
 					}
 					assert.Len(w, w.requests(http.MethodPut), 1)
 				})
@@ -53,7 +53,7 @@ func TestUnfinishedWaitForNewGroupIsAccepted(t *testing.T) {
 			assert.True(w, e.Accepted)
 			assert.Equal(w, waitfor.Pending, e.Verdict)
 			assert.False(w, waitfor.IsNotFound(e))
-			w.took(45*time.Minute-time.Second, 45*time.Minute)
+			w.Took(45*time.Minute-time.Second, 45*time.Minute)
 		})
 		simulate(t, groupLag(time.Hour, quirks), func(w *world) {
 			w.hold(sim.Owner, sim.RootScope)
@@ -62,7 +62,7 @@ func TestUnfinishedWaitForNewGroupIsAccepted(t *testing.T) {
 			e := w.gaveUp(w.createGroup(ctx, "slow", sim.RootScope), context.Canceled, waitfor.ReasonNewScope)
 			assert.True(w, e.Accepted)
 			assert.NotErrorIs(w, e, waitfor.ErrTimeout)
-			w.took(3*time.Minute, 3*time.Minute)
+			w.Took(3*time.Minute, 3*time.Minute)
 		})
 	}
 }
@@ -74,7 +74,7 @@ func TestRefusedPollLeavesPollerResumable(t *testing.T) {
 		require.NoError(w, err)
 		_, err = poller.PollUntilDone(waitfor.WithLimits(w.Context(), waitfor.Limits{Pending: time.Minute}), nil)
 		_ = w.gaveUp(err, waitfor.ErrTimeout, waitfor.ReasonNewScope)
-		w.took(59*time.Second, time.Minute)
+		w.Took(59*time.Second, time.Minute)
 
 		result, err := poller.PollUntilDone(w.Context(), nil)
 		require.NoError(w, err)
@@ -99,7 +99,7 @@ func TestContributorCannotAssignInItsNewGroup(t *testing.T) {
 				require.NoError(w, w.createGroup(w.Context(), "mine", sim.RootScope))
 				_, err := w.assign(sim.CallerID, sim.Owner, sim.GroupScope("mine"))
 				_ = w.gaveUp(err, waitfor.ErrDenied, waitfor.ReasonNoGrant)
-				w.took(lag+2*time.Minute, lag+150*time.Second)
+				w.Took(lag+2*time.Minute, lag+150*time.Second)
 			})
 		}
 	}
@@ -111,7 +111,7 @@ func TestMissingGroupIsNotFound(t *testing.T) {
 			simulate(t, sim.Config{Quirks: quirks, Latency: 200 * time.Millisecond}, func(w *world) {
 				w.hold(sim.Owner, sim.RootScope)
 				assert.True(w, waitfor.IsNotFound(w.get(path)))
-				w.took(0, 2*time.Second)
+				w.Took(0, 2*time.Second)
 			})
 		}
 	}
@@ -121,7 +121,7 @@ func TestWriteInMissingGroupGetsTheGracePeriod(t *testing.T) {
 	simulate(t, sim.Config{}, func(w *world) {
 		w.hold(sim.Owner, sim.RootScope)
 		_ = w.gaveUp(w.createGroup(w.Context(), "child", sim.GroupScope("typo")), waitfor.ErrDenied, waitfor.ReasonGroupNotFound)
-		w.took(20*time.Second, 25*time.Second)
+		w.Took(20*time.Second, 25*time.Second)
 	})
 }
 
@@ -142,18 +142,18 @@ func TestDeleteOrFailureCancelsTheCreation(t *testing.T) {
 		w.hold(sim.Owner, sim.RootScope)
 		require.NoError(w, w.createGroup(w.Context(), "brief", sim.RootScope))
 		require.NoError(w, w.send(w.Context(), http.MethodDelete, sim.GroupScope("BRIEF"), ""))
-		w.began = time.Now()
+		w.Began = time.Now()
 		assert.True(w, waitfor.IsNotFound(w.get(sim.GroupScope("brief"))))
-		w.took(0, 0)
+		w.Took(0, 0)
 	})
 	for _, locationOnly := range []bool{false, true} {
 		simulate(t, groupLag(0, sim.Quirks{GroupCreationFails: true, LocationOnly: locationOnly}), func(w *world) {
 			w.hold(sim.Owner, sim.RootScope)
 			var failed *azcore.ResponseError
 			require.ErrorAs(w, w.createGroup(w.Context(), "failed", sim.RootScope), &failed)
-			w.began = time.Now()
+			w.Began = time.Now()
 			assert.True(w, waitfor.IsNotFound(w.get(sim.GroupScope("failed"))))
-			w.took(0, 0)
+			w.Took(0, 0)
 		})
 	}
 }
@@ -175,7 +175,7 @@ func TestNewOrMovedSubscriptionIsWaitedOut(t *testing.T) {
 		})
 		require.NoError(w, w.put("/providers/Microsoft.Subscription/aliases/new"))
 		require.NoError(w, w.put("/subscriptions/"+id+"/resourceGroups/rg"))
-		w.took(37*time.Minute, 37*time.Minute+12*time.Second)
+		w.Took(37*time.Minute, 37*time.Minute+12*time.Second)
 	})
 	simulate(t, sim.Config{Lags: sim.Lags{Subscription: 25 * time.Minute}}, func(w *world) {
 		target := w.az.AddGroup(sim.Group{Name: "target"})
@@ -184,6 +184,6 @@ func TestNewOrMovedSubscriptionIsWaitedOut(t *testing.T) {
 		require.NoError(w, w.send(w.Context(), http.MethodPut, target+sim.SubscriptionScope, ""))
 		w.az.Revoke(mover)
 		require.NoError(w, w.put(widget))
-		w.took(25*time.Minute, 25*time.Minute+12*time.Second)
+		w.Took(25*time.Minute, 25*time.Minute+12*time.Second)
 	})
 }

@@ -117,7 +117,7 @@ func (x *exchange) hold(ctx context.Context, took time.Duration) error {
 		call.Name, call.Renewed, call.Expires = "retrypolicy.Policy.RoundTrip", x.transport.setToken, x.transport.expires
 	}
 	err := x.engine.Resume(ctx, call, took, last)
-	if err == last { //nolint:errorlint // the very same error means that the last answer stands
+	if errors.Is(last, err) { // the last answer stands
 		return nil
 	}
 	// A cancellation can overtake a write's success.

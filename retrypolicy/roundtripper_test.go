@@ -75,7 +75,7 @@ func TestRoundTripperGivesUpWithTheLastResponse(t *testing.T) {
 		assert.Contains(w, body, "AuthorizationFailed")
 		assert.ErrorIs(w, w.lastEvent().Err, want)
 		assert.NoError(w, ctx.Err())
-		w.took(least, most)
+		w.Took(least, most)
 	}
 	simulate(t, sim.Config{}, func(w *world) {
 		w.hold(sim.Reader, sim.SubscriptionScope)
@@ -110,7 +110,7 @@ func TestRoundTripperSendsTheRenewedToken(t *testing.T) {
 		w.joinGroupWith(sim.Contributor, sim.SubscriptionScope)
 		status, _ := w.putWidget(w.Context(), strings.NewReader("{}"))
 		assert.Equal(w, http.StatusCreated, status)
-		w.took(0, 2*time.Second)
+		w.Took(0, 2*time.Second)
 	})
 }
 
@@ -129,7 +129,7 @@ func TestRoundTripperWaitsForANewDirectoryObject(t *testing.T) {
 			resp.Body.Close()
 			assert.Equal(w, want, resp.StatusCode)
 		}
-		w.took(time.Minute, 66*time.Second)
+		w.Took(time.Minute, 66*time.Second)
 	})
 }
 

@@ -93,7 +93,7 @@ func TestThrottlingPausesTheWholeCause(t *testing.T) {
 				for _, r := range w.az.Requests() {
 					assert.False(w, r.Time.After(throttled) && r.Time.Before(throttled.Add(5*time.Minute)), "%s at %s", r.URL, r.Time)
 				}
-				w.took(5*time.Minute, 5*time.Minute+20*time.Second)
+				w.Took(5*time.Minute, 5*time.Minute+20*time.Second)
 			})
 		})
 	}
@@ -104,7 +104,7 @@ func TestPauseBeyondTheLimitEndsTheWait(t *testing.T) {
 		w.when(func(req *http.Request) bool { return isWidget(req) && w.between(time.Minute, time.Hour) },
 			func(req *http.Request) (*http.Response, error) { return sim.Throttled(req, time.Hour), nil })
 		assert.ErrorContains(w, w.gaveUp(w.put(widget), waitfor.ErrTimeout, waitfor.ReasonEvidenceUnreadable), "pause")
-		w.took(time.Minute, 66*time.Second)
+		w.Took(time.Minute, 66*time.Second)
 	})
 }
 
@@ -127,7 +127,7 @@ func TestFaultContinuesAReadAndEndsAWrite(t *testing.T) {
 				}
 				require.Error(w, err)
 				assert.NotErrorAs(w, err, new(*waitfor.Error))
-				w.took(10*time.Second, time.Minute)
+				w.Took(10*time.Second, time.Minute)
 			})
 		}
 	}
@@ -144,7 +144,7 @@ func TestCancellationKeepsBothErrors(t *testing.T) {
 			require.ErrorIs(w, err, context.Canceled)
 			require.ErrorAs(w, err, new(*azcore.ResponseError))
 			assert.NotErrorIs(w, err, waitfor.ErrDenied)
-			w.took(after, after)
+			w.Took(after, after)
 		})
 	}
 }
@@ -155,7 +155,7 @@ func TestDeadlineShortensTheWait(t *testing.T) {
 		ctx, cancel := context.WithTimeout(w.Context(), 10*time.Minute)
 		defer cancel()
 		assert.ErrorIs(w, w.gaveUp(w.send(ctx, http.MethodPut, widget, "{}"), waitfor.ErrTimeout, waitfor.ReasonRecentGrant), context.DeadlineExceeded)
-		w.took(10*time.Minute-time.Second, 10*time.Minute)
+		w.Took(10*time.Minute-time.Second, 10*time.Minute)
 	})
 	simulate(t, sim.Config{Latency: 100 * time.Millisecond}, func(w *world) {
 		w.lag(10*time.Minute - time.Second)
@@ -181,7 +181,7 @@ func TestNegativeLimitsDoNotWait(t *testing.T) {
 		simulate(t, sim.Config{}, func(w *world) {
 			want := arrange(w)
 			assert.Equal(w, 1, w.gaveUp(w.send(waitfor.WithLimits(w.Context(), none), http.MethodPut, widget, "{}"), want, reason).Attempts)
-			w.took(0, 0)
+			w.Took(0, 0)
 		})
 	}
 }
@@ -190,7 +190,7 @@ func TestNoWait(t *testing.T) {
 	reconcile := func(w *world) error {
 		for {
 			before := time.Now()
-			err := w.send(waitfor.NoWait(w.Context(), w.began), http.MethodPut, widget, "{}")
+			err := w.send(waitfor.NoWait(w.Context(), w.Began), http.MethodPut, widget, "{}")
 			require.Equal(w, before, time.Now())
 			var e *waitfor.Error
 			if !errors.Is(err, waitfor.ErrNotYet) || !errors.As(err, &e) {
@@ -204,16 +204,16 @@ func TestNoWait(t *testing.T) {
 	simulate(t, sim.Config{}, func(w *world) {
 		w.lag(20 * time.Minute)
 		require.NoError(w, reconcile(w))
-		w.took(20*time.Minute, 20*time.Minute+12*time.Second)
+		w.Took(20*time.Minute, 20*time.Minute+12*time.Second)
 	})
 	simulate(t, sim.Config{}, func(w *world) {
 		w.hold(sim.Reader, sim.SubscriptionScope)
 		_ = w.gaveUp(reconcile(w), waitfor.ErrDenied, waitfor.ReasonNoGrant)
-		w.took(20*time.Second, 20*time.Second)
+		w.Took(20*time.Second, 20*time.Second)
 	})
 	simulate(t, sim.Config{}, func(w *world) {
 		_ = w.gaveUp(reconcile(w), waitfor.ErrTimeout, waitfor.ReasonEvidenceUnreadable)
-		w.took(10*time.Minute, 10*time.Minute)
+		w.Took(10*time.Minute, 10*time.Minute)
 	})
 }
 
@@ -225,7 +225,7 @@ func TestCrowdTakesTurns(t *testing.T) {
 			calls.Go(func() { assert.NoError(w, w.put(fmt.Sprint(widget, i))) })
 		}
 		calls.Wait()
-		w.took(12*time.Minute, 12*time.Minute+6*time.Second)
+		w.Took(12*time.Minute, 12*time.Minute+6*time.Second)
 		assert.Less(w, len(w.az.Requests()), 700)
 		assert.Less(w, len(w.requests(http.MethodGet)), 20, "evidence is read once for all")
 	})
@@ -240,7 +240,7 @@ func TestCallRefusedForItsOwnReasonsStarvesNobody(t *testing.T) {
 		for i := range 10 {
 			calls.Go(func() {
 				assert.NoError(w, w.put(fmt.Sprint(widget, i)))
-				w.took(2*time.Minute, 2*time.Minute+8*time.Second)
+				w.Took(2*time.Minute, 2*time.Minute+8*time.Second)
 			})
 		}
 		calls.Wait()
@@ -263,7 +263,7 @@ func TestShouldRetry(t *testing.T) {
 		w.when(func(*http.Request) bool { return w.between(0, 12*time.Minute) },
 			func(req *http.Request) (*http.Response, error) { return sim.ErrorReply(req, 409, "Busy", ""), nil })
 		assert.Equal(w, waitfor.Unknown, w.gaveUp(w.put(widget), waitfor.ErrTimeout, waitfor.ReasonShouldRetry).Verdict)
-		w.took(10*time.Minute, 10*time.Minute)
+		w.Took(10*time.Minute, 10*time.Minute)
 		require.NoError(w, w.put(widget))
 		assert.True(w, waitfor.IsNotFound(w.get(widget+"2")))
 	})

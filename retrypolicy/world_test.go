@@ -20,6 +20,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/azsettle/azsettle/internal/expect"
 	"github.com/azsettle/azsettle/internal/sim"
 	"github.com/azsettle/azsettle/retrypolicy"
 	"github.com/azsettle/azsettle/waitfor"
@@ -33,13 +34,12 @@ const (
 
 // A world is a simulated Azure and a client with the policy.
 type world struct {
-	*testing.T
+	expect.Wait
 	az       *sim.Azure
 	policy   *retrypolicy.Policy
 	options  *arm.ClientOptions
 	cred     azcore.TokenCredential
 	pipeline runtime.Pipeline
-	began    time.Time
 
 	mu     sync.Mutex
 	events []waitfor.Event
@@ -49,7 +49,7 @@ type world struct {
 func simulate(t *testing.T, cfg sim.Config, test func(w *world)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		w := &world{T: t, az: sim.New(cfg), began: time.Now()}
+		w := &world{Wait: expect.Wait{T: t, Began: time.Now()}, az: sim.New(cfg)}
 		w.connect(w.az.Credential(sim.CallerID), retrypolicy.Options{})
 		test(w)
 		assert.Zero(t, w.az.OpenBodies(), "open response bodies")
@@ -135,21 +135,11 @@ func (w *world) requests(method string) (found []sim.Request) {
 	return found
 }
 
-func (w *world) took(least, most time.Duration) {
-	w.Helper()
-	assert.GreaterOrEqual(w, time.Since(w.began), least)
-	assert.LessOrEqual(w, time.Since(w.began), most)
-}
-
+// gaveUp is GaveUp for the policy, whose errors always hold the last response.
 func (w *world) gaveUp(err, sentinel error, reason waitfor.Reason) *waitfor.Error {
 	w.Helper()
-	require.ErrorIs(w, err, sentinel)
-	var e *waitfor.Error
-	require.ErrorAs(w, err, &e)
-	assert.Equal(w, reason, e.Reason, err)
-	var last *azcore.ResponseError
-	assert.ErrorAs(w, err, &last)
-	return e
+	assert.ErrorAs(w, err, new(*azcore.ResponseError))
+	return w.GaveUp(err, sentinel, reason)
 }
 
 // when replaces the answers to some requests.
@@ -163,7 +153,7 @@ func (w *world) when(matches func(*http.Request) bool, answer func(*http.Request
 }
 
 func (w *world) between(from, to time.Duration) bool {
-	return time.Since(w.began) >= from && time.Since(w.began) < to
+	return time.Since(w.Began) >= from && time.Since(w.Began) < to
 }
 
 func isEvidence(req *http.Request) bool {

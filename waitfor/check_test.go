@@ -21,10 +21,10 @@ func TestCheckListsAllThatIsMissing(t *testing.T) {
 				w.az.Grant(sim.Grant{Principal: sim.TenantID, Role: sim.Contributor, Scope: sim.RootScope})
 				report, err := w.check(waitfor.Access{PrincipalID: principal, Scope: scope, Actions: []string{deploy, assign, readGroup}, DataActions: []string{readBlob}})
 				assert.Equal(w, waitfor.Report{Allowed: []string{deploy, readGroup}, Missing: []string{assign, readBlob}}, report)
-				e := w.gaveUp(err, waitfor.ErrDenied, waitfor.ReasonNoGrant)
+				e := w.GaveUp(err, waitfor.ErrDenied, waitfor.ReasonNoGrant)
 				assert.Equal(w, assign, e.Action)
 				assert.ErrorContains(w, e, readBlob)
-				w.took(0, time.Second)
+				w.Took(0, time.Second)
 			})
 		}
 	}
@@ -84,7 +84,7 @@ func TestCheckSortsEachSortOfEvidence(t *testing.T) {
 				report, err := w.check(mine(account, deploy))
 				assert.Equal(w, c.want, report)
 				assert.Equal(w, c.want.Missing != nil, err != nil, err)
-				w.took(0, 0)
+				w.Took(0, 0)
 			})
 		})
 	}
@@ -110,10 +110,10 @@ func TestEveryRequestShapeOverTLS(t *testing.T) {
 	w.az.AddEligibility(sim.CallerID, sim.Owner, sim.SubscriptionScope)
 
 	report, err := w.check(mine(group, deploy, assign))
-	_ = w.gaveUp(err, waitfor.ErrDenied, waitfor.ReasonNotActivated)
+	_ = w.GaveUp(err, waitfor.ErrDenied, waitfor.ReasonNotActivated)
 	assert.Equal(t, []string{deploy}, report.Allowed)
 	_, err = w.check(waitfor.Access{PrincipalID: w.az.AddPrincipal(sim.Principal{}).ID, Scope: group, Actions: []string{deploy}})
-	_ = w.gaveUp(err, waitfor.ErrDenied, waitfor.ReasonNoGrant)
+	_ = w.GaveUp(err, waitfor.ErrDenied, waitfor.ReasonNoGrant)
 
 	once := waitfor.NoWait(t.Context(), time.Time{})
 	for scope, actions := range map[string][]string{

@@ -28,8 +28,8 @@ func TestAccessInForceReturnsQuickly(t *testing.T) {
 					w.az.Grant(sim.Grant{Role: sim.Contributor, Scope: scope})
 					result, err := w.permission(mine(scope, action))
 					require.NoError(w, err)
-					assert.Equal(w, waitfor.Result{Waited: time.Since(w.began), Attempts: 1, Observed: observed}, result)
-					w.took(0, 3*time.Second)
+					assert.Equal(w, waitfor.Result{Waited: time.Since(w.Began), Attempts: 1, Observed: observed}, result)
+					w.Took(0, 3*time.Second)
 				})
 			}
 		}
@@ -45,7 +45,7 @@ func TestLaggingGrantReturnsWhenReadyAndNeverBefore(t *testing.T) {
 						w.az.Grant(sim.Grant{Role: sim.Contributor, Scope: scope, Lag: 4 * time.Minute})
 						_, err := w.permission(mine(scope, action))
 						require.NoError(w, err)
-						w.took(4*time.Minute, 4*time.Minute+15*time.Second)
+						w.Took(4*time.Minute, 4*time.Minute+15*time.Second)
 					})
 				})
 			}
@@ -59,14 +59,14 @@ func TestReadersOldAccessProvesNothingAboutAWrite(t *testing.T) {
 		w.az.Grant(sim.Grant{Role: sim.Contributor, Scope: sim.ResourceGroupScope, Lag: 28 * time.Minute})
 		_, err := w.permission(mine(sim.ResourceGroupScope, readGroup, deploy))
 		require.NoError(w, err)
-		w.took(28*time.Minute, 28*time.Minute+15*time.Second)
+		w.Took(28*time.Minute, 28*time.Minute+15*time.Second)
 	})
 	simulate(t, sim.Config{Quirks: sim.Quirks{PermissionsUnsupportedAtGroup: true}}, func(w *world) {
 		w.hold(sim.Reader, sim.RootScope)
 		w.az.Grant(sim.Grant{Role: sim.Contributor, Scope: sim.RootScope, Lag: 4 * time.Minute})
 		_, err := w.permission(mine(sim.RootScope, deploy))
 		require.NoError(w, err)
-		w.took(5*time.Minute, 5*time.Minute)
+		w.Took(5*time.Minute, 5*time.Minute)
 	})
 }
 
@@ -86,7 +86,7 @@ func TestDataActions(t *testing.T) {
 				result, err := w.permission(myData(account, readBlob))
 				require.NoError(w, err)
 				assert.False(w, result.Observed)
-				w.took(c.ready, c.ready+15*time.Second)
+				w.Took(c.ready, c.ready+15*time.Second)
 			})
 		})
 	}
@@ -98,10 +98,10 @@ func TestOwnerIsDeniedADataAction(t *testing.T) {
 			simulate(t, sim.Config{Quirks: quirks, Latency: 100 * time.Millisecond}, func(w *world) {
 				w.hold(sim.Owner, sim.RootScope)
 				_, err := w.permission(myData(scope, readBlob))
-				e := w.gaveUp(err, waitfor.ErrDenied, waitfor.ReasonNoGrant)
+				e := w.GaveUp(err, waitfor.ErrDenied, waitfor.ReasonNoGrant)
 				assert.Equal(w, []string{sim.CallerID, readBlob, scope}, []string{e.PrincipalID, e.Action, e.Scope})
 				assert.True(w, e.DataAction)
-				w.took(2*time.Minute, 130*time.Second)
+				w.Took(2*time.Minute, 130*time.Second)
 			})
 		}
 	}
@@ -117,7 +117,7 @@ func TestAnotherPrincipalsGrantSettles(t *testing.T) {
 				result, err := w.permission(waitfor.Access{PrincipalID: other, Scope: account, Actions: []string{deploy}})
 				require.NoError(w, err)
 				assert.False(w, result.Observed)
-				w.took(want, want)
+				w.Took(want, want)
 				assert.Less(w, len(w.az.Requests()), 30)
 			})
 		}
@@ -126,7 +126,7 @@ func TestAnotherPrincipalsGrantSettles(t *testing.T) {
 		w.hold(sim.Owner, sim.RootScope)
 		other := w.az.AddPrincipal(sim.Principal{}).ID
 		_, err := w.permission(waitfor.Access{PrincipalID: other, Scope: account, Actions: []string{deploy}})
-		assert.Equal(w, other, w.gaveUp(err, waitfor.ErrDenied, waitfor.ReasonNoGrant).PrincipalID)
+		assert.Equal(w, other, w.GaveUp(err, waitfor.ErrDenied, waitfor.ReasonNoGrant).PrincipalID)
 	})
 }
 
@@ -135,14 +135,14 @@ func TestPermissionIsNotFooledByThePermissionsAPI(t *testing.T) {
 		w.hold(sim.Owner, sim.RootScope)
 		w.az.AddDeny(sim.Deny{Name: "stack", Scope: sim.SubscriptionScope, Permissions: sim.Permissions{Actions: []string{"*/write"}}})
 		_, err := w.permission(mine(account, deploy))
-		assert.ErrorContains(w, w.gaveUp(err, waitfor.ErrDenied, waitfor.ReasonDenyAssignment), "stack")
-		w.took(0, 0)
+		assert.ErrorContains(w, w.GaveUp(err, waitfor.ErrDenied, waitfor.ReasonDenyAssignment), "stack")
+		w.Took(0, 0)
 	})
 	simulate(t, sim.Config{}, func(w *world) {
 		w.hold(sim.Reader, sim.RootScope)
 		w.az.Grant(sim.Grant{Role: sim.Owner, Scope: sim.RootScope, Condition: "x", ConditionMet: true})
 		_, err := w.permission(mine(account, assign))
-		_ = w.gaveUp(err, waitfor.ErrTimeout, waitfor.ReasonUnverifiable)
+		_ = w.GaveUp(err, waitfor.ErrTimeout, waitfor.ReasonUnverifiable)
 	})
 }
 
@@ -151,9 +151,9 @@ func TestPermissionNamesAnEligibleRole(t *testing.T) {
 		w.hold(sim.Reader, sim.RootScope)
 		w.az.AddEligibility(sim.CallerID, sim.Owner, sim.SubscriptionScope)
 		_, err := w.permission(mine(account, assign))
-		assert.ErrorContains(w, w.gaveUp(err, waitfor.ErrDenied, waitfor.ReasonNotActivated), "Owner")
+		assert.ErrorContains(w, w.GaveUp(err, waitfor.ErrDenied, waitfor.ReasonNotActivated), "Owner")
 		_, err = w.check(mine(account, assign))
-		_ = w.gaveUp(err, waitfor.ErrDenied, waitfor.ReasonNotActivated)
+		_ = w.GaveUp(err, waitfor.ErrDenied, waitfor.ReasonNotActivated)
 	})
 }
 
@@ -163,10 +163,10 @@ func TestPermissionUnderNoWait(t *testing.T) {
 		w.az.Grant(sim.Grant{Role: sim.Contributor, Scope: account, Lag: time.Minute})
 		ctx := waitfor.NoWait(w.Context(), time.Time{})
 		_, err := waitfor.Permission(ctx, w.cred, mine(account, deploy), w.options)
-		assert.Positive(w, w.gaveUp(err, waitfor.ErrNotYet, waitfor.ReasonRecentGrant).RetryAfter)
+		assert.Positive(w, w.GaveUp(err, waitfor.ErrNotYet, waitfor.ReasonRecentGrant).RetryAfter)
 		_, err = waitfor.Permission(ctx, w.cred, mine(sim.ResourceGroupScope, readGroup), w.options)
 		require.NoError(w, err)
-		w.took(0, 0)
+		w.Took(0, 0)
 	})
 }
 
@@ -182,7 +182,7 @@ func TestPermissionRenewsTheToken(t *testing.T) {
 			w.az.Grant(sim.Grant{Role: sim.Contributor, Scope: sim.SubscriptionScope, NewTokenOnly: true})
 			_, err = w.permission(mine(sim.ResourceGroupScope, action))
 			require.NoError(w, err)
-			w.took(0, 5*time.Second)
+			w.Took(0, 5*time.Second)
 			assert.Equal(w, 2, w.az.TokensIssued())
 		})
 	}
@@ -193,7 +193,7 @@ func TestPermissionWithOpaqueTokens(t *testing.T) {
 		w.az.Grant(sim.Grant{Role: sim.Contributor, Scope: sim.SubscriptionScope, Lag: time.Minute})
 		_, err := w.permission(mine(sim.ResourceGroupScope, readGroup, deploy))
 		require.NoError(w, err)
-		w.took(time.Minute, 70*time.Second)
+		w.Took(time.Minute, 70*time.Second)
 	})
 }
 
@@ -256,6 +256,6 @@ func TestUnknownSubscriptionFailsAtOnce(t *testing.T) {
 			_, err = w.check(mine("/subscriptions/"+sim.CallerID, action))
 			assert.True(w, waitfor.IsNotFound(err), err)
 		}
-		w.took(0, 0)
+		w.Took(0, 0)
 	})
 }

@@ -34,7 +34,7 @@ func TestManagementGroup(t *testing.T) {
 			result, err := await(w)
 			require.NoError(w, err)
 			assert.True(w, result.Observed)
-			w.took(13*time.Minute, 13*time.Minute+15*time.Second)
+			w.Took(13*time.Minute, 13*time.Minute+15*time.Second)
 		})
 		simulate(t, sim.Config{Quirks: quirks}, func(w *world) {
 			time.AfterFunc(115*time.Second, func() { w.az.AddGroup(sim.Group{Name: "ELZDemo", Lag: 37 * time.Minute}) })
@@ -43,8 +43,8 @@ func TestManagementGroup(t *testing.T) {
 		})
 		simulate(t, sim.Config{Quirks: quirks}, func(w *world) {
 			_, err := await(w)
-			assert.True(w, waitfor.IsNotFound(w.gaveUp(err, waitfor.ErrDenied, waitfor.ReasonGroupNotFound)))
-			w.took(2*time.Minute, 130*time.Second)
+			assert.True(w, waitfor.IsNotFound(w.GaveUp(err, waitfor.ErrDenied, waitfor.ReasonGroupNotFound)))
+			w.Took(2*time.Minute, 130*time.Second)
 		})
 	}
 	_, err := waitfor.ManagementGroup(t.Context(), nil, mgid.ID{}, nil)
@@ -56,16 +56,16 @@ func TestPrincipal(t *testing.T) {
 		result, err := waitfor.Principal(w.Context(), w.cred, w.az.AddPrincipal(sim.Principal{Lag: 269 * time.Second}).ID, w.options)
 		require.NoError(w, err)
 		assert.True(w, result.Observed)
-		w.took(269*time.Second, 284*time.Second)
+		w.Took(269*time.Second, 284*time.Second)
 	})
 	simulate(t, sim.Config{}, func(w *world) {
 		_, err := waitfor.Principal(w.Context(), w.cred, sim.SubscriptionID, w.options)
-		assert.True(w, waitfor.IsNotFound(w.gaveUp(err, waitfor.ErrTimeout, waitfor.ReasonDirectory)))
-		w.took(5*time.Minute, 5*time.Minute)
+		assert.True(w, waitfor.IsNotFound(w.GaveUp(err, waitfor.ErrTimeout, waitfor.ReasonDirectory)))
+		w.Took(5*time.Minute, 5*time.Minute)
 	})
 	simulate(t, sim.Config{Quirks: sim.Quirks{DirectoryForbidden: true}}, func(w *world) {
 		_, err := waitfor.Principal(w.Context(), w.cred, sim.CallerID, w.options)
-		_ = w.gaveUp(err, waitfor.ErrDenied, waitfor.ReasonAPIPermission)
+		_ = w.GaveUp(err, waitfor.ErrDenied, waitfor.ReasonAPIPermission)
 
 		_, err = waitfor.Principal(w.Context(), w.cred, "../users", w.options)
 		assert.ErrorContains(w, err, "not a GUID")
@@ -87,13 +87,13 @@ func TestToken(t *testing.T) {
 		require.NoError(w, err)
 		_, err = waitfor.Token(w.Context(), secret, armToken, w.options)
 		require.NoError(w, err)
-		w.took(2*time.Minute, 130*time.Second)
+		w.Took(2*time.Minute, 130*time.Second)
 
 		federated, err := azidentity.NewClientAssertionCredential(sim.TenantID, app.AppID, func(context.Context) (string, error) { return "wrong", nil },
 			&azidentity.ClientAssertionCredentialOptions{ClientOptions: w.az.ClientOptions()})
 		require.NoError(w, err)
 		_, err = waitfor.Token(w.Context(), federated, armToken, w.options)
-		assert.ErrorAs(w, w.gaveUp(err, waitfor.ErrTimeout, waitfor.ReasonSignIn), new(*azidentity.AuthenticationFailedError))
+		assert.ErrorAs(w, w.GaveUp(err, waitfor.ErrTimeout, waitfor.ReasonSignIn), new(*azidentity.AuthenticationFailedError))
 	})
 }
 
@@ -152,8 +152,8 @@ func TestRetryDeniesAWhatIf(t *testing.T) {
 	for _, own := range []time.Duration{time.Second, 8 * time.Second, 15 * time.Second, 108 * time.Second} {
 		simulate(t, sim.Config{Lags: sim.Lags{WhatIf: own}}, func(w *world) {
 			w.hold(sim.Contributor, sim.SubscriptionScope)
-			assert.Equal(w, assign, w.gaveUp(w.whatIf(), waitfor.ErrDenied, waitfor.ReasonNoGrant).Action)
-			w.took(own+20*time.Second, own+25*time.Second)
+			assert.Equal(w, assign, w.GaveUp(w.whatIf(), waitfor.ErrDenied, waitfor.ReasonNoGrant).Action)
+			w.Took(own+20*time.Second, own+25*time.Second)
 		})
 	}
 }
@@ -163,7 +163,7 @@ func TestRetryWaitsOutAWhatIf(t *testing.T) {
 		w.hold(sim.Contributor, sim.SubscriptionScope)
 		w.az.Grant(sim.Grant{Role: sim.Owner, Scope: sim.ResourceGroupScope, Lag: 12 * time.Minute})
 		require.NoError(w, w.whatIf())
-		w.took(12*time.Minute, 13*time.Minute)
+		w.Took(12*time.Minute, 13*time.Minute)
 	})
 }
 
@@ -199,8 +199,8 @@ func TestRetryAndPolicyShareOneLimit(t *testing.T) {
 		w.az.Grant(sim.Grant{Role: role, Scope: sim.SubscriptionScope, Lag: 6 * time.Minute})
 		p, err := retrypolicy.New(w.cred, &retrypolicy.Options{ClientOptions: w.az.ClientOptions(), OnEvent: w.options.OnEvent})
 		require.NoError(w, err)
-		_ = w.gaveUp(w.whatIf(p), waitfor.ErrTimeout, waitfor.ReasonEvidenceUnreadable)
-		w.took(10*time.Minute-time.Second, 10*time.Minute+2*time.Second)
+		_ = w.GaveUp(w.whatIf(p), waitfor.ErrTimeout, waitfor.ReasonEvidenceUnreadable)
+		w.Took(10*time.Minute-time.Second, 10*time.Minute+2*time.Second)
 	})
 }
 
@@ -244,7 +244,7 @@ func TestRetryDoesNotCreateAGroupTwice(t *testing.T) {
 			}
 			return err
 		}, w.options)
-		e := w.gaveUp(err, err, waitfor.ReasonPollRefused)
+		e := w.GaveUp(err, err, waitfor.ReasonPollRefused)
 		assert.True(w, e.Accepted)
 		assert.Equal(w, 1, result.Attempts)
 	})

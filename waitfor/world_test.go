@@ -10,8 +10,8 @@ import (
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
+	"github.com/azsettle/azsettle/internal/expect"
 	"github.com/azsettle/azsettle/internal/sim"
 	"github.com/azsettle/azsettle/waitfor"
 )
@@ -27,11 +27,10 @@ const (
 
 // A world is a simulated Azure and the options that reach it.
 type world struct {
-	*testing.T
+	expect.Wait
 	az      *sim.Azure
 	cred    azcore.TokenCredential
 	options *waitfor.Options
-	began   time.Time
 }
 
 // simulate runs test in virtual time, and checks that it leaves no response open.
@@ -46,8 +45,8 @@ func simulate(t *testing.T, cfg sim.Config, test func(w *world)) {
 
 func newWorld(t *testing.T, az *sim.Azure) *world {
 	az.AddResource(account)
-	return &world{t, az, az.Credential(sim.CallerID),
-		&waitfor.Options{ClientOptions: az.ClientOptions(), OnEvent: func(context.Context, waitfor.Event) {}}, time.Now()}
+	return &world{expect.Wait{T: t, Began: time.Now()}, az, az.Credential(sim.CallerID),
+		&waitfor.Options{ClientOptions: az.ClientOptions(), OnEvent: func(context.Context, waitfor.Event) {}}}
 }
 
 func (w *world) hold(role, scope string) { w.az.Grant(sim.Grant{Role: role, Scope: scope, Age: day}) }
@@ -63,21 +62,6 @@ func (w *world) permission(a waitfor.Access) (waitfor.Result, error) {
 
 func (w *world) check(a waitfor.Access) (waitfor.Report, error) {
 	return waitfor.Check(w.Context(), w.cred, a, w.options)
-}
-
-func (w *world) took(least, most time.Duration) {
-	w.Helper()
-	assert.GreaterOrEqual(w, time.Since(w.began), least)
-	assert.LessOrEqual(w, time.Since(w.began), most)
-}
-
-func (w *world) gaveUp(err, sentinel error, reason waitfor.Reason) *waitfor.Error {
-	w.Helper()
-	require.ErrorIs(w, err, sentinel)
-	var e *waitfor.Error
-	require.ErrorAs(w, err, &e)
-	assert.Equal(w, reason, e.Reason, err)
-	return e
 }
 
 func mine(scope string, actions ...string) waitfor.Access {

@@ -79,7 +79,9 @@ func source(t *testing.T, snippet string) string {
 func withImports(code string) string {
 	header := "package snippets\n"
 	for _, importPath := range imports {
-		if regexp.MustCompile(`(?m)^[^/"\n]*(?:"[^"\n]*"[^/"\n]*)*\b` + path.Base(importPath) + `\.[A-Z]`).MatchString(code) {
+		name := path.Base(importPath)
+		shadowed := strings.Contains(code, name+", err :=")
+		if !shadowed && regexp.MustCompile(`(?m)^[^/"\n]*(?:"[^"\n]*"[^/"\n]*)*\b`+name+`\.[A-Z]`).MatchString(code) {
 			header += fmt.Sprintf("import %q\n", importPath)
 		}
 	}

@@ -10,15 +10,6 @@ import (
 	"github.com/azsettle/azsettle/internal/token"
 )
 
-const (
-	// slack is the room that the last try gets before a limit, beyond what a try is known to take.
-	slack = 250 * time.Millisecond
-	// tokenDelay covers azcore's bearer cache, which asks for a token at most every 30 s.
-	tokenDelay = 45 * time.Second
-	// overtime is how far past the limit a probe may run. A last try that passes needs it for its burst.
-	overtime = 15 * time.Second
-)
-
 // A waiter is one call's wait. Only its own goroutine touches it.
 type waiter struct {
 	*Engine
@@ -154,6 +145,9 @@ func (w *waiter) rest(ctx context.Context) bool {
 	now, paused := time.Now(), w.pausedUntil()
 	due := rbac.Later(w.end(ctx).Add(-w.margin()), paused) // the last try, turn or no turn
 	wake := rbac.Later(w.nextLook, paused)
+	if w.judgement.verdict == Pending && w.owesTry(ctx) && w.turns.draining(w.seat) {
+		wake = due // a long backlog has no use for more evidence
+	}
 	switch {
 	case !w.owesTry(ctx):
 		sleep(ctx, earlier(wake, rbac.Later(w.end(ctx), paused)), nil)
@@ -166,54 +160,6 @@ func (w *waiter) rest(ctx context.Context) bool {
 	}
 	now = time.Now()
 	return ctx.Err() == nil && !now.Before(due) && !now.Before(w.pausedUntil())
-}
-
-// limit is when the verdict's time is up. A denial is held until a new token has been tried.
-func (w *waiter) limit() time.Time {
-	j := w.judgement
-	if j.reason == NoGrant && w.limits.Grace >= 0 && w.staleToken != "" && w.staleToken == w.token() {
-		return rbac.Later(j.limit, w.stateOf(j.need).first.Add(tokenDelay))
-	}
-	return j.limit
-}
-
-// end is the limit, unless the caller's time runs out first.
-func (w *waiter) end(ctx context.Context) time.Time { return w.within(ctx, w.limit()) }
-
-func (w *waiter) within(ctx context.Context, limit time.Time) time.Time {
-	if deadline, ok := ctx.Deadline(); ok {
-		limit = earlier(limit, deadline.Add(-min(slack, deadline.Sub(w.first)/10)))
-	}
-	if w.call.Expires != nil {
-		if expires := w.call.Expires(); !expires.IsZero() {
-			limit = earlier(limit, expires.Add(-slack))
-		}
-	}
-	return limit
-}
-
-// patience is the longest pause that is sat out. A grace period is too short to give up on.
-func (w *waiter) patience(ctx context.Context) time.Time {
-	if w.judgement.verdict == Denied {
-		return w.within(ctx, rbac.Later(w.limit(), w.unknownLimit(w.judgement.need, w.first)))
-	}
-	return w.end(ctx)
-}
-
-// deadlineError returns the context's error-to-be if its deadline comes before the given time.
-func (w *waiter) deadlineError(ctx context.Context, before time.Time) error {
-	if deadline, ok := ctx.Deadline(); ok && deadline.Add(-slack).Before(before) && time.Until(deadline) <= max(slack, time.Until(w.pausedUntil())) {
-		return context.DeadlineExceeded
-	}
-	return nil
-}
-
-func (w *waiter) margin() time.Duration { return w.quickest + slack }
-
-// owesTry reports whether the call has yet to make a last try of its own.
-func (w *waiter) owesTry(ctx context.Context) bool {
-	end := w.end(ctx)
-	return w.answered.Before(end.Add(-w.margin())) || w.answered.Before(w.judged) && !w.limit().After(end)
 }
 
 func (w *waiter) pausedUntil() time.Time { return w.turns.pausedUntil(w.seat) }

@@ -221,6 +221,13 @@ func (t *turns) passed(s *seat) {
 	c.nudge()
 }
 
+// draining reports whether the cause has ended, and its calls only queue to be sent.
+func (t *turns) draining(s *seat) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return s.cause.passing
+}
+
 func (t *turns) pausedUntil(s *seat) time.Time {
 	t.mu.Lock()
 	defer t.mu.Unlock()

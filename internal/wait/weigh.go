@@ -28,49 +28,6 @@ type judgement struct {
 	lookAgain      time.Time
 }
 
-// needState is what earlier looks of this wait found.
-type needState struct {
-	first      time.Time // when the need was first refused
-	graceSpent time.Duration
-	granted    judgement // the last that rested on a recent grant
-	sighted    bool      // a grant that may allow it has been listed
-	vanished   time.Time // since when that grant has been missing
-
-	// Of its management group.
-	asked                   time.Time // the oldest answer that counts
-	missing, exists, unsure bool
-}
-
-func (s *needState) sight() { s.sighted, s.vanished = true, time.Time{} }
-
-func lists(e rbac.Evidence, need refusal.Need) bool {
-	return e.Find(rbac.Action{Name: need.Action, Data: need.Data}).Match != rbac.No
-}
-
-// sight counts evidence that holds a grant for every need that it serves.
-func (w *waiter) sight(e rbac.Evidence, beside refusal.Need) {
-	w.listed = e
-	for need, state := range w.needs {
-		if need.Scope == beside.At().Container().Key() && lists(e, need) {
-			state.sight()
-		}
-	}
-}
-
-func (w *waiter) stateOf(need refusal.Need) *needState {
-	// Not by its exact scope: a resubmitted operation may make up a new name each time.
-	key := refusal.Need{Action: need.Action, Data: need.Data, Scope: need.At().Container().Key()}
-	s := w.needs[key]
-	if s == nil {
-		// Each need gets a whole grace period, even late in a wait. A reconciler keeps its own time.
-		if s = (&needState{first: w.answered, sighted: w.foundGrant || lists(w.listed, need)}); w.settings.noWait {
-			s.first = w.first
-		}
-		w.needs[key] = s
-	}
-	return s
-}
-
 // weigh goes through the rows of evidence. The first that applies decides.
 func (w *waiter) weigh(ctx context.Context, l look, need refusal.Need) judgement {
 	r, state := w.refusal, w.stateOf(need)
@@ -170,46 +127,6 @@ func (w *waiter) weigh(ctx context.Context, l look, need refusal.Need) judgement
 	return j
 }
 
-// place returns the scope to weigh a need at, and whether that lies in a management group that does not exist.
-// The creation of a group is weighed at its parent.
-func (w *waiter) place(ctx context.Context, l look, need refusal.Need, state *needState) (at scope.Scope, missing bool) {
-	at = need.At()
-	if !l.ours || w.refusal.Poll {
-		return at, false
-	}
-	missing = w.groupIsMissing(ctx, l, at.Container(), state)
-	if parent := w.refusal.Parent; missing && parent != "" {
-		if self, _ := w.Evidence.Self(ctx); parent == scope.Root {
-			// The default group may not be the root, but nothing else says where the root is.
-			return scope.Nearest("/providers/Microsoft.Management/managementGroups/" + self.Tenant), false
-		}
-		return parent, w.groupIsMissing(ctx, l, parent, w.stateOf(refusal.Need{Scope: string(parent)}))
-	}
-	return at, missing
-}
-
-func (w *waiter) groupIsMissing(ctx context.Context, l look, group scope.Scope, state *needState) bool {
-	if !group.IsGroup() || w.memory.birth(w.who, group) != nil || state.exists && !w.asksForGroup() {
-		return false
-	}
-	state.asked = cmp.Or(state.asked, w.refused)
-	missing, err := w.Evidence.GroupIsMissing(ctx, group, rbac.Later(l.oldest(lookSoon), state.asked))
-	if state.unsure = refusal.Transient(err); err != nil {
-		return false
-	}
-	if state.missing && !missing {
-		w.memory.noteBirth(w.who, group) // somebody else has just created it
-	}
-	state.missing, state.exists = missing, !missing
-	return missing
-}
-
-// asksForGroup reports whether the call is one by which callers ask whether a thing exists.
-func (w *waiter) asksForGroup() bool {
-	req := w.refusal.Request
-	return w.call.Callers && !w.call.Resubmits && req != nil && refusal.AsksExistence(req.Method)
-}
-
 func (w *waiter) query(need refusal.Need, at scope.Scope) rbac.Query {
 	q := rbac.Query{Principal: w.principal(), Scope: at, At: at.Container(), Action: rbac.Action{Name: need.Action, Data: need.Data}}
 	if need.Data {
@@ -224,25 +141,4 @@ func (w *waiter) query(need refusal.Need, at scope.Scope) rbac.Query {
 // unexplained is the judgement without evidence.
 func (w *waiter) unexplained(need refusal.Need, start time.Time) judgement {
 	return judgement{verdict: Unknown, reason: string(w.refusal.Kind), need: need, limit: w.unknownLimit(need, start)}
-}
-
-func (w *waiter) unknownLimit(need refusal.Need, start time.Time) time.Time {
-	return start.Add(orDefault(w.limits.Unknown, w.refusal.Bound(need)))
-}
-
-func (w *waiter) pending() time.Duration { return orDefault(w.limits.Pending, defaultPending) }
-
-// recently is how far back a change explains a refusal. A shorter limit ends the wait; it does not make the change old.
-func (w *waiter) recently() time.Duration { return max(defaultPending, w.pending()) }
-
-func (w *waiter) grace(need refusal.Need, state *needState) time.Duration {
-	grace := longGrace
-	if w.call.Callers {
-		grace = shortGrace
-	}
-	if grace = orDefault(w.limits.Grace, grace); w.memory.wasDenied(w.who, w.principal(), need, grace, state.first) {
-		return 0
-	}
-	state.graceSpent = grace
-	return grace
 }
