@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -167,7 +168,12 @@ func TestCustomRolesThatSplitBackupFromWrite(t *testing.T) {
 
 func TestRoleOnOneSecret(t *testing.T) {
 	var logged strings.Builder
-	log.SetListener(func(_ log.Event, line string) { logged.WriteString(line) })
+	var mu sync.Mutex
+	log.SetListener(func(_ log.Event, line string) {
+		mu.Lock()
+		defer mu.Unlock()
+		_, _ = logged.WriteString(line)
+	})
 	defer log.SetListener(nil)
 	for _, disabled := range []bool{false, true} {
 		simulate(t, sim.Config{}, sim.Vault{}, func(w *world) {
