@@ -209,6 +209,20 @@ func (w *accessWait) need(op operation, vaultID scope.Scope) refusal.Need {
 	return wait.NeedOf(op.wanted.dataAction(), vaultID)
 }
 
+// drawRefusal tries, once, to be refused something else, because a refusal names the vault and the caller.
+// Crypto User and Reader together pass the stand-ins for WriteKeys, and only their assignments show that.
+func (w *accessWait) drawRefusal(ctx context.Context) bool {
+	for _, op := range operations {
+		if w.caller == "" && (op.name == WriteSecrets || op.name == WriteCertificates) {
+			if r := refusal.FromError(w.probe(op)(ctx)); r != nil && r.Kind == refusal.RBAC && r.Principal != "" {
+				w.learn(r)
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // decide returns a refusal unless the operation is allowed, given how its probe fared. It also reports
 // whether the probe tells anything about that, which a write's stand-ins may not.
 func (w *accessWait) decide(ctx context.Context, op operation, probed error, since time.Time) (tells bool, err error) {
@@ -219,11 +233,14 @@ func (w *accessWait) decide(ctx context.Context, op operation, probed error, sin
 	// While the vault refuses, the records can only show that it always will, which is in no hurry.
 	if refused != nil {
 		since = since.Add(-time.Minute)
-		w.id = cmp.Or(w.id, refused.Needs[0].At().Resource())
+		w.learn(refused)
 	}
 	held, err := w.holdings(ctx, func(id scope.Scope) scope.Scope { return w.need(op, id).At() }, since)
 	if err != nil {
 		return false, cmp.Or(probed, err)
+	}
+	if op.name == WriteKeys && refused == nil && held.principal == "" && w.drawRefusal(ctx) {
+		return w.decide(ctx, op, nil, since)
 	}
 	need, standIns := w.need(op, w.id), op.standInActions()
 	found, allowsStandIns := held.Find(op.wanted.dataAction()), held.AllowsAll(standIns)

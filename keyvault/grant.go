@@ -78,10 +78,10 @@ type granting struct {
 	role          string
 	principal     string
 	principalType *armauthorization.PrincipalType
-	forCaller     bool
 
 	vault        *vault
-	conflict     error // Azure has said that the assignment exists
+	definition   *rbac.Role // of a role for the caller, which tells what to probe
+	conflict     error      // Azure has said that the assignment exists
 	assignmentID string
 	created      bool
 	granted      time.Time
@@ -154,7 +154,6 @@ func (g *granting) prepare(ctx context.Context) error {
 	if g.principal = cmp.Or(g.principal, self.Object); g.principal == "" {
 		return errors.New("keyvault: the credential's tokens do not name the caller, so give its object ID as PrincipalID")
 	}
-	g.forCaller = g.principal == self.Object
 
 	record, err := readVault(ctx, g.Azure, g.vaultID)
 	if err != nil {
@@ -168,9 +167,31 @@ func (g *granting) prepare(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if g.principal == self.Object {
+		if g.definition, err = g.readRole(ctx); err != nil {
+			return err
+		}
+	}
 	v.id, v.record, v.read = g.vaultID, record, time.Now()
 	g.vault = v
 	return nil
+}
+
+// readRole returns no role if its definition may not be read. Nothing can be probed then.
+func (g *granting) readRole(ctx context.Context) (*rbac.Role, error) {
+	if names, ok := builtIn[Role(g.role)]; ok {
+		return roleWith(func(op operation, _ right) bool { return slices.Contains(names, op.name) }), nil
+	}
+	role, err := g.Evidence.Role(ctx, g.role, g.vaultID)
+	switch {
+	case refusal.Status(err) == http.StatusForbidden:
+		return nil, nil
+	case refusal.Status(err) == http.StatusNotFound:
+		return nil, &refusal.Refusal{Kind: refusal.Replication, Detail: "role definition " + g.role, Err: err}
+	case refusal.Transient(err):
+		return nil, &refusal.Refusal{Kind: refusal.Unavailable, Err: err}
+	}
+	return role, err
 }
 
 func (g *granting) findExisting(ctx context.Context) error {
@@ -211,12 +232,9 @@ func (g *granting) note(a armauthorization.RoleAssignment, written bool) {
 // await waits for the assignment to be in force.
 func (g *granting) await(ctx context.Context) (waitfor.Result, error) {
 	var ops []operation
-	if g.forCaller {
-		// If the role cannot be read, or allows none of the operations, there is nothing to probe.
-		if role, err := g.Evidence.Role(ctx, g.role, g.vaultID); err == nil {
-			ops = slices.DeleteFunc(slices.Clone(operations), func(op operation) bool { return role.Allows(op.wanted.dataAction()) != rbac.Yes })
-			g.vault.assigned = &rbac.Grant{Role: role, Oldest: g.granted, Newest: g.granted}
-		}
+	if role := g.definition; role != nil {
+		ops = slices.DeleteFunc(slices.Clone(operations), func(op operation) bool { return role.Allows(op.wanted.dataAction()) != rbac.Yes })
+		g.vault.assigned = &rbac.Grant{Role: role, Oldest: g.granted, Newest: g.granted}
 	}
 	if len(ops) > 0 {
 		return g.vault.await(ctx, "keyvault.Grant", ops, "")

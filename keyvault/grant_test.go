@@ -153,3 +153,24 @@ func TestGrantThatCannotWork(t *testing.T) {
 		assert.Empty(w, w.az.Requests())
 	})
 }
+
+func TestGrantProbesThoughTheRoleIsHardToRead(t *testing.T) {
+	for _, status := range []int{http.StatusNotFound, http.StatusServiceUnavailable, http.StatusForbidden} {
+		simulate(t, sim.Config{Lags: sim.Lags{Assignment: 8 * time.Minute}}, sim.Vault{}, func(w *world) {
+			w.hold(sim.Owner, sim.SubscriptionScope)
+			role := keyvault.SecretsUser
+			if status != http.StatusForbidden {
+				role = keyvault.Role(w.az.AddRole(sim.Role{Permissions: []sim.Permissions{{DataActions: []string{"Microsoft.KeyVault/vaults/secrets/*"}}}}))
+			}
+			w.az.Intercept(func(req *http.Request, serve func() *http.Response) (*http.Response, error) {
+				if strings.Contains(req.URL.Path, "/roleDefinitions/") && time.Since(w.Began) < 20*time.Second {
+					return sim.ErrorReply(req, status, "NotNow", ""), nil
+				}
+				return serve(), nil
+			})
+			_, err := w.grant(role, waitfor.Caller)
+			require.NoError(w, err)
+			w.Took(8*time.Minute, 9*time.Minute)
+		})
+	}
+}

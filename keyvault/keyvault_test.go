@@ -315,3 +315,37 @@ func TestEveryRequestShapeOverTLS(t *testing.T) {
 	_, err := keyvault.WaitForAccess(once, w.cred, keyvault.Access{VaultURL: w.url, Operations: allOperations()}, w.options)
 	require.NoError(t, err)
 }
+
+func TestLesserRolesAreSeenThroughWithoutTheVaultsID(t *testing.T) {
+	for _, opaque := range []bool{false, true} {
+		simulate(t, sim.Config{OpaqueTokens: opaque}, sim.Vault{}, func(w *world) {
+			w.hold(sim.KeyVaultCryptoUser, w.id)
+			w.hold(sim.KeyVaultReader, w.id)
+			w.az.Intercept(func(req *http.Request, serve func() *http.Response) (*http.Response, error) {
+				if req.URL.Path == "/subscriptions" {
+					return sim.Reply(req, http.StatusOK, `{"value":[]}`), nil
+				}
+				return serve(), nil
+			})
+			_, err := w.await("", keyvault.WriteKeys)
+			w.GaveUp(err, waitfor.ErrDenied, waitfor.ReasonNoGrant)
+		})
+	}
+}
+
+func TestSilentResourceManagerLeavesItToTheProbes(t *testing.T) {
+	simulate(t, sim.Config{}, sim.Vault{}, func(w *world) {
+		w.hold(sim.KeyVaultSecretsOfficer, w.id)
+		w.az.Intercept(func(req *http.Request, serve func() *http.Response) (*http.Response, error) {
+			if strings.HasPrefix(req.URL.Host, "management.") {
+				<-req.Context().Done()
+				return nil, req.Context().Err()
+			}
+			return serve(), nil
+		})
+		_, err := keyvault.WaitForAccess(w.Context(), w.cred,
+			keyvault.Access{VaultURL: w.url, VaultID: w.id, Operations: []keyvault.Operation{keyvault.WriteSecrets}}, w.options)
+		require.NoError(w, err)
+		w.Took(0, 10*time.Second)
+	})
+}

@@ -1,5 +1,7 @@
 package keyvault
 
+import "github.com/azsettle/azsettle/internal/rbac"
+
 // Role is a role definition's GUID, or its resource ID.
 type Role string
 
@@ -16,3 +18,29 @@ const (
 	CertificatesOfficer         Role = "a4417e6f-fecd-4de8-b567-7b0420556985"
 	CertificateUser             Role = "db79e9a7-68ee-4b58-9aeb-b90e7c24fcba"
 )
+
+// builtIn saves reading the definitions of the roles above.
+var builtIn = map[Role][]Operation{
+	Administrator:               {ReadSecrets, WriteSecrets, ReadKeys, WriteKeys, UseKeys, ReadCertificates, WriteCertificates, ManageContacts},
+	Reader:                      {ReadKeys, ReadCertificates},
+	SecretsOfficer:              {ReadSecrets, WriteSecrets},
+	SecretsUser:                 {ReadSecrets},
+	CryptoOfficer:               {ReadKeys, WriteKeys, UseKeys},
+	CryptoUser:                  {ReadKeys, UseKeys},
+	CryptoServiceEncryptionUser: {ReadKeys, UseKeys},
+	CertificatesOfficer:         {ReadCertificates, WriteCertificates, ManageContacts},
+	CertificateUser:             {ReadSecrets, ReadKeys, ReadCertificates},
+}
+
+// roleWith returns a role of the rights that bear on the operations and that keep accepts.
+func roleWith(keep func(operation, right) bool) *rbac.Role {
+	var actions []string
+	for _, op := range operations {
+		for _, r := range append([]right{op.wanted}, op.standIns...) {
+			if keep(op, r) {
+				actions = append(actions, r.dataAction().Name)
+			}
+		}
+	}
+	return &rbac.Role{Permissions: []rbac.Permission{{DataActions: actions}}}
+}

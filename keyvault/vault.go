@@ -1,6 +1,7 @@
 package keyvault
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -20,14 +21,15 @@ import (
 
 const (
 	maxSubscriptions = 20 // that are searched for a vault
-	searchTimeout    = 5 * time.Second
+	recordsTimeout   = 5 * time.Second
 )
 
 // A vault is a data-plane host, with what Resource Manager says of it.
 type vault struct {
 	*wait.Engine
-	host string
-	id   scope.Scope // or none
+	host   string
+	id     scope.Scope // or none
+	caller string      // as a refusal has named it
 
 	searched time.Time
 	read     time.Time
@@ -82,7 +84,7 @@ func usesAccessPolicies(record *armkeyvault.Vault) bool {
 
 // search looks for the vault's resource ID, which a vault tells only those whom a role refuses.
 func (v *vault) search(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, searchTimeout)
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	// The official client for this one list is not worth another module in every importer's go.mod.
 	subscriptions, err := client.Get[struct {
@@ -116,6 +118,11 @@ func (v *vault) search(ctx context.Context) error {
 	return err
 }
 
+// learn notes what a refusal tells of the vault and the caller.
+func (v *vault) learn(r *refusal.Refusal) {
+	v.id, v.caller = cmp.Or(v.id, r.Needs[0].At().Resource()), cmp.Or(v.caller, r.Principal)
+}
+
 // holdings are the caller's grants on a vault, whichever way the vault keeps them.
 type holdings struct {
 	rbac.Evidence
@@ -125,8 +132,10 @@ type holdings struct {
 
 // holdings reads the caller's grants. What may not be read gives none; only a fault that may pass is an error.
 func (v *vault) holdings(ctx context.Context, within func(vaultID scope.Scope) scope.Scope, since time.Time) (holdings, error) {
+	ctx, cancel := context.WithTimeout(ctx, recordsTimeout)
+	defer cancel()
 	self, err := v.Evidence.Self(ctx)
-	if err != nil || self.Object == "" {
+	if self.Object = cmp.Or(self.Object, v.caller); err != nil || self.Object == "" {
 		return holdings{}, nil // a credential may serve the vault and not Resource Manager
 	}
 	if v.id == "" && v.searched.Before(since) {
@@ -179,15 +188,9 @@ func accessPolicies(record *armkeyvault.Vault, principal string) rbac.Evidence {
 			continue
 		}
 		p := client.Value(policy.Permissions)
-		var actions []string
-		for _, op := range operations {
-			for _, r := range append([]right{op.wanted}, op.standIns...) {
-				if permits(r, "secrets", p.Secrets) || permits(r, "keys", p.Keys) || permits(r, "certificates", p.Certificates) {
-					actions = append(actions, r.dataAction().Name)
-				}
-			}
-		}
-		role := &rbac.Role{Permissions: []rbac.Permission{{DataActions: actions}}}
+		role := roleWith(func(_ operation, r right) bool {
+			return permits(r, "secrets", p.Secrets) || permits(r, "keys", p.Keys) || permits(r, "certificates", p.Certificates)
+		})
 		e.Grants = append(e.Grants, rbac.Grant{Role: role, Oldest: changed, Newest: changed})
 	}
 	return e

@@ -187,3 +187,18 @@ func TestNewOrMovedSubscriptionIsWaitedOut(t *testing.T) {
 		w.Took(25*time.Minute, 25*time.Minute+12*time.Second)
 	})
 }
+
+func TestAcceptedWriteOutranksTheNameCheck(t *testing.T) {
+	simulate(t, sim.Config{Lags: sim.Lags{Group: 3 * time.Minute, NameCheck: time.Minute}}, func(w *world) {
+		w.hold(sim.Owner, sim.RootScope)
+		w.az.Intercept(func(req *http.Request, serve func() *http.Response) (*http.Response, error) {
+			resp := serve()
+			if req.Method == http.MethodPut {
+				resp.StatusCode = http.StatusOK // as if it had been there already
+			}
+			return resp, nil
+		})
+		require.NoError(w, w.put(sim.GroupScope("new")))
+		require.NoError(w, w.get(sim.GroupScope("new")))
+	})
+}

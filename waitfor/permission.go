@@ -10,6 +10,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 
+	"github.com/azsettle/azsettle/internal/client"
 	"github.com/azsettle/azsettle/internal/rbac"
 	"github.com/azsettle/azsettle/internal/refusal"
 	"github.com/azsettle/azsettle/internal/wait"
@@ -18,13 +19,14 @@ import (
 // Permission waits until a principal can do every action of a.
 //
 // Result.Observed is true only if each action is a read that the caller made and Azure let through.
-// Otherwise access is inferred:
+// Otherwise access is inferred, from the first of these that applies:
 //
-//   - for the caller's other actions, from the permissions API and, where the role has one that the
-//     caller's other roles lack, from a read;
-//   - for data actions and for another principal, which nothing here can probe, from the grant being
-//     Limits.Settle old. The caller's data action is also taken from the permissions API, if that has
-//     shown itself to lag or assignments may not be read. For a vault, keyvault.WaitForAccess is quicker and surer.
+//   - a read passes that only the same role allows;
+//   - the permissions API shows the action, having lacked it after the grant was made. That API may run ahead
+//     of enforcement, so its word counts only once it has been seen to lag, or if assignments may not be read;
+//   - the grant is Limits.Settle old. This is all there is for another principal.
+//
+// For a vault, keyvault.WaitForAccess is quicker and surer.
 func Permission(ctx context.Context, cred azcore.TokenCredential, a Access, o *Options) (Result, error) {
 	q, err := newInquiry(cred, a, o)
 	if err != nil {
@@ -35,16 +37,17 @@ func Permission(ctx context.Context, cred azcore.TokenCredential, a Access, o *O
 	return Result{Waited: r.Waited, Attempts: r.Attempts, Observed: err == nil && p.observed}, err
 }
 
-// If the permissions API still lacks a grant this long after it was made, it is not running ahead of the
-// data planes, most of which take less.
-const laggingAPI = 2 * time.Minute
+// Data planes have caches of their own, most of which take less than this. The permissions API speaks for
+// them only if it has lagged longer.
+const dataPlaneLag = 2 * time.Minute
 
 type permissionWait struct {
 	*inquiry
 	reads    []read
 	observed bool
 	settling wait.Settling
-	unlisted time.Time // when the permissions API last lacked an action
+
+	firstUnlisted, unlisted time.Time // when the permissions API first and last lacked an action
 }
 
 func (p *permissionWait) try(ctx context.Context) error {
@@ -76,8 +79,7 @@ func (p *permissionWait) infer(ctx context.Context, actions []rbac.Action) ([]wa
 	if p.caller {
 		var err error
 		if listed, err = p.askPermissions(ctx, actions); err != nil {
-			p.unlisted = time.Now()
-			return nil, err
+			return nil, p.noteUnlisted(err)
 		}
 		if listed.Complete {
 			probes = append(probes, func(ctx context.Context) error { _, err := p.askPermissions(ctx, actions); return err })
@@ -87,8 +89,12 @@ func (p *permissionWait) infer(ctx context.Context, actions []rbac.Action) ([]wa
 	if err := stopsInquiry(grants.Err); err != nil {
 		return nil, err
 	}
-	if err := p.lacking(grants, actions); err != nil && !listed.Complete {
-		return nil, err
+	if missing := p.lacking(grants, actions); missing != nil && !listed.Complete {
+		// With no role at all, the question itself may be refused.
+		if refused := refusal.FromError(listed.Err); refused != nil {
+			missing.Request, missing.Principal, missing.Err = refused.Request, cmp.Or(missing.Principal, refused.Principal), listed.Err
+		}
+		return nil, p.noteUnlisted(missing)
 	}
 	denials, err := p.Evidence.Denials(ctx, p.principal, p.scope, grants)
 	if fault := cmp.Or(transient(grants.Err), transient(err)); fault != nil {
@@ -115,14 +121,7 @@ func (p *permissionWait) infer(ctx context.Context, actions []rbac.Action) ([]wa
 		if standIn >= 0 && !standIns[p.reads[standIn].path] {
 			standIns[p.reads[standIn].path], probes = true, append(probes, p.probe(p.reads[standIn], action))
 		}
-		since := found.Oldest
-		if found.Match == rbac.No && grants.Complete {
-			since = time.Now() // the permissions API shows a grant that is too new to be listed
-		} else if found.Match == rbac.No {
-			since = p.unlisted // the grant cannot be read, but the permissions API has just begun to show it
-		}
-		shown := standIn >= 0 || listed.Complete && (!action.Data || p.unlisted.Sub(since) >= laggingAPI)
-		if !shown && since.After(granted) {
+		if since := p.unsettledSince(action, found, grants, listed); standIn < 0 && since.After(granted) {
 			youngest, granted = action, since
 		}
 	}
@@ -132,6 +131,33 @@ func (p *permissionWait) infer(ctx context.Context, actions []rbac.Action) ([]wa
 	return probes, p.settling.Check(p.Limits(ctx), p.principal, wait.NeedOf(youngest, p.scope), granted)
 }
 
+func (p *permissionWait) noteUnlisted(err error) error {
+	if refusal.FromError(err) != nil {
+		p.firstUnlisted, p.unlisted = cmp.Or(p.firstUnlisted, time.Now()), time.Now()
+	}
+	return err
+}
+
+// unsettledSince returns the time from which an action has to settle, or none if the permissions API's word will do.
+func (p *permissionWait) unsettledSince(action rbac.Action, found rbac.Finding, grants, listed rbac.Evidence) time.Time {
+	granted, latest := found.Oldest, found.Oldest
+	switch {
+	case found.Match != rbac.No:
+	case grants.Complete: // the API shows a grant that is too new to be listed
+		return time.Now()
+	default: // the grant cannot be read. It was probably made before we began, and surely before the API showed it
+		granted, latest = p.firstUnlisted, p.unlisted
+	}
+	var telling time.Duration
+	if action.Data {
+		telling = dataPlaneLag
+	}
+	if listed.Complete && p.unlisted.Sub(granted) >= telling {
+		return time.Time{}
+	}
+	return latest
+}
+
 // askPermissions returns a refusal if the permissions API answers and lacks one of the actions.
 func (p *permissionWait) askPermissions(ctx context.Context, actions []rbac.Action) (rbac.Evidence, error) {
 	var resp *http.Response
@@ -139,15 +165,8 @@ func (p *permissionWait) askPermissions(ctx context.Context, actions []rbac.Acti
 	if err := cmp.Or(stopsInquiry(listed.Err), transient(listed.Err)); err != nil {
 		return listed, err
 	}
-	// With no role at all, the question itself may be refused.
-	noRole := refusal.Status(listed.Err) == http.StatusForbidden && p.scope.Subscription() != ""
-	if missing := p.lacking(listed, actions); missing != nil && (listed.Complete || noRole) {
-		if resp != nil {
-			missing.Request = resp.Request // for its token, which a new one may put right
-		}
-		if refused := refusal.FromError(listed.Err); refused != nil {
-			missing.Principal = cmp.Or(missing.Principal, refused.Principal)
-		}
+	if missing := p.lacking(listed, actions); missing != nil && listed.Complete {
+		missing.Request = client.Value(resp).Request // for its token, which a new one may put right
 		return listed, missing
 	}
 	return listed, nil

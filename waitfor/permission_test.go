@@ -2,6 +2,7 @@ package waitfor_test
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -61,13 +62,16 @@ func TestReadersOldAccessProvesNothingAboutAWrite(t *testing.T) {
 		require.NoError(w, err)
 		w.Took(28*time.Minute, 28*time.Minute+15*time.Second)
 	})
-	simulate(t, sim.Config{Quirks: sim.Quirks{PermissionsUnsupportedAtGroup: true}}, func(w *world) {
-		w.hold(sim.Reader, sim.RootScope)
-		w.az.Grant(sim.Grant{Role: sim.Contributor, Scope: sim.RootScope, Lag: 4 * time.Minute})
-		_, err := w.permission(mine(sim.RootScope, deploy))
-		require.NoError(w, err)
-		w.Took(5*time.Minute, 5*time.Minute)
-	})
+	// Nothing tells, so only the grant's age is left.
+	for _, quirks := range []sim.Quirks{{PermissionsUnsupportedAtGroup: true}, {PermissionsAhead: true}} {
+		simulate(t, sim.Config{Quirks: quirks}, func(w *world) {
+			w.hold(sim.Reader, sim.RootScope)
+			w.az.Grant(sim.Grant{Role: sim.Contributor, Scope: sim.RootScope, Lag: 4 * time.Minute})
+			_, err := w.permission(mine(sim.RootScope, deploy))
+			require.NoError(w, err)
+			w.Took(5*time.Minute, 5*time.Minute+2*time.Second)
+		})
+	}
 }
 
 func TestDataActions(t *testing.T) {
@@ -258,4 +262,34 @@ func TestUnknownSubscriptionFailsAtOnce(t *testing.T) {
 		}
 		w.Took(0, 0)
 	})
+}
+
+func TestCallerWithOnlyADataRole(t *testing.T) {
+	for _, quirks := range []sim.Quirks{{}, {PermissionsNeedRole: true}} {
+		simulate(t, sim.Config{Quirks: quirks}, func(w *world) {
+			w.az.Grant(sim.Grant{Role: sim.StorageBlobDataReader, Scope: account, Lag: 4 * time.Minute})
+			_, err := w.permission(myData(account, readBlob))
+			require.NoError(w, err)
+			w.Took(4*time.Minute, 4*time.Minute+15*time.Second)
+		})
+	}
+}
+
+func TestOptionalEvidenceMayBeWithheld(t *testing.T) {
+	for _, path := range []string{"/permissions", "/denyAssignments"} {
+		for _, status := range []int{http.StatusForbidden, http.StatusNotFound, http.StatusNotImplemented} {
+			simulate(t, sim.Config{}, func(w *world) {
+				w.hold(sim.Contributor, sim.SubscriptionScope)
+				w.az.Intercept(func(req *http.Request, serve func() *http.Response) (*http.Response, error) {
+					if strings.HasSuffix(req.URL.Path, path) {
+						return sim.ErrorReply(req, status, "Withheld", ""), nil
+					}
+					return serve(), nil
+				})
+				_, err := w.permission(mine(sim.ResourceGroupScope, deploy))
+				require.NoError(w, err)
+				w.Took(0, 3*time.Second)
+			})
+		}
+	}
 }

@@ -20,6 +20,8 @@ import (
 //
 // A what-if's denial arrives inside its last poll, with status 200, and the official poller returns no
 // error for that. Retry sees op's responses, so if the last one says that an operation failed, op has failed.
+// If op calls policy.WithCaptureResponse, it hides them unless its client has a retrypolicy.Policy, and must
+// then return runtime.NewResponseError of the last one itself.
 //
 // Retry never resubmits after a refused poll (ReasonPollRefused) or a deployment that may be partly
 // applied. Waits do not nest: a retrypolicy.Policy within op and Retry share one limit.
@@ -35,7 +37,7 @@ func Retry(ctx context.Context, cred azcore.TokenCredential, op func(context.Con
 	var responses []*http.Response
 	result, err := observe(ctx, e, wait.Call{Name: "waitfor.Retry", Callers: true, Resubmits: true, NewSignIn: true, Try: func(ctx context.Context) error {
 		watched := &watchedContext{Context: ctx}
-		err := op(watched)
+		err := op(wait.WithListener(watched, func(resp *http.Response) { watched.add(&resp) }))
 		responses = watched.responses()
 		err = outcome(err, responses)
 		if r := refusal.FromError(err); r != nil {
@@ -53,7 +55,7 @@ func Retry(ctx context.Context, cred azcore.TokenCredential, op func(context.Con
 // acceptance returns the response that accepted a write of the resource that req is for, or nil.
 func acceptance(responses []*http.Response, req *http.Request) *http.Response {
 	for _, resp := range responses {
-		if (resp.Request.Method == http.MethodPut || resp.Request.Method == http.MethodPatch) &&
+		if resp.Request != nil && (resp.Request.Method == http.MethodPut || resp.Request.Method == http.MethodPatch) &&
 			resp.StatusCode < http.StatusMultipleChoices && strings.EqualFold(resp.Request.URL.Path, req.URL.Path) {
 			return resp
 		}
@@ -66,7 +68,8 @@ func outcome(err error, responses []*http.Response) error {
 	if len(responses) == 0 || wait.Public.IsError(err) {
 		return err
 	}
-	if last := responses[len(responses)-1]; refusal.Response(err) == nil && last.StatusCode == http.StatusOK && refusal.IsPoll(last.Request) {
+	if last := responses[len(responses)-1]; refusal.Response(err) == nil && last.StatusCode == http.StatusOK &&
+		(last.Request == nil || refusal.IsPoll(last.Request)) {
 		if body, _ := refusal.Downloaded(last); refusal.Failed(body) {
 			return errors.Join(err, runtime.NewResponseError(last))
 		}
@@ -104,17 +107,21 @@ func (c *watchedContext) Value(key any) any {
 	if !callersOwn {
 		slot = new(*http.Response)
 	}
+	c.add(slot)
+	return slot
+}
+
+func (c *watchedContext) add(slot **http.Response) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.slots = append(c.slots[:min(len(c.slots), maxWatched-1)], slot)
-	return slot
 }
 
 func (c *watchedContext) responses() (responses []*http.Response) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, slot := range c.slots {
-		if resp := *slot; resp != nil && resp.Request != nil {
+		if resp := *slot; resp != nil {
 			responses = append(responses, resp)
 		}
 	}

@@ -125,6 +125,9 @@ func (w *world) whatIf(perCall ...policy.Policy) error {
 	deployments, err := armdeployments.NewDeploymentsClient(sim.SubscriptionID, w.cred, options)
 	require.NoError(w, err)
 	_, err = waitfor.Retry(w.Context(), w.cred, func(ctx context.Context) error {
+		if len(perCall) > 0 {
+			ctx = policy.WithCaptureResponse(ctx, new(*http.Response)) // then only the policy sees the responses
+		}
 		template := map[string]any{"resources": []map[string]string{
 			{"type": "Microsoft.Authorization/roleAssignments", "apiVersion": "2022-04-01", "name": time.Now().Format("150405.000")},
 		}}

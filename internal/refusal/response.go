@@ -113,7 +113,7 @@ func HasCode(err error, codes ...string) bool {
 // Transient reports whether err is a fault of the service or the network, and no answer to the request.
 func Transient(err error) bool {
 	if status := Status(err); status != 0 {
-		return status == http.StatusRequestTimeout || status == http.StatusTooManyRequests || status >= 500
+		return status == http.StatusRequestTimeout || status == http.StatusTooManyRequests || status >= 500 && status != http.StatusNotImplemented
 	}
 	var permanent interface{ NonRetriable() }
 	_, network := errors.AsType[*net.OpError](err) // azcore will not retry a POST whose answer broke off

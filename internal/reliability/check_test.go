@@ -123,8 +123,8 @@ func (r *run) checkSuccess(c *call, sent []*exchange) {
 		made = sent[i].sent
 	}
 	age, permission := c.ended.Sub(made), strings.HasPrefix(r.job.name, "Permission") && !r.job.other
-	shownByAPI := permission && (allowed || r.config.Quirks.PermissionsAhead)
 	unreadable := r.blind || r.config.OpaqueTokens || r.faults.outage == "forbidden"
+	shownByAPI := permission && (allowed || r.config.Quirks.PermissionsAhead && unreadable)
 	switch {
 	case made.IsZero() || age < 0:
 		r.fail(trueSuccess, "there is no grant")

@@ -3,6 +3,7 @@ package wait
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"github.com/azsettle/azsettle/internal/rbac"
 	"github.com/azsettle/azsettle/internal/refusal"
@@ -28,6 +29,10 @@ func (w *waiter) place(ctx context.Context, l look, need refusal.Need, state *ne
 }
 
 func (w *waiter) groupIsMissing(ctx context.Context, l look, group scope.Scope, state *needState) bool {
+	// The name check can lag behind a write that Azure has accepted.
+	if last, ok := w.memory.current(w.who, string(group)); ok && time.Since(last.at) < visibleWithin {
+		return false
+	}
 	if !group.IsGroup() || w.memory.birth(w.who, group) != nil || state.exists && !w.asksForGroup() {
 		return false
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -113,4 +114,11 @@ func earlier(a, b time.Time) time.Time {
 		return b
 	}
 	return a
+}
+
+type listenerKey struct{}
+
+// WithListener returns a context whose responses are passed to listen by every Policy that they go through.
+func WithListener(ctx context.Context, listen func(*http.Response)) context.Context {
+	return context.WithValue(ctx, listenerKey{}, listen)
 }

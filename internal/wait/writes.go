@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/azsettle/azsettle/internal/client"
 	"github.com/azsettle/azsettle/internal/rbac"
 	"github.com/azsettle/azsettle/internal/refusal"
 	"github.com/azsettle/azsettle/internal/scope"
@@ -18,6 +19,9 @@ import (
 // and reads no stream. resp.Request must be set.
 func (e *Engine) Observe(resp *http.Response) {
 	m, req := e.memory, resp.Request
+	if listen, ok := req.Context().Value(listenerKey{}).(func(*http.Response)); ok && !client.Bypassed(req.Context()) {
+		listen(resp)
+	}
 	who := m.claims(req).Identity
 	if refusal.IsRead(req.Method) {
 		if op, ok := m.polls.Get(m.pollKey(req.URL.Path)); ok {
