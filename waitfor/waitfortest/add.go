@@ -83,8 +83,3 @@ func (a *Azure) AddVault(v Vault) (id, url string) {
 func (a *Azure) AddSecret(vault, name, value string) {
 	a.sim.AddSecret(vault, sim.Item{Name: name, Value: value})
 }
-
-// ChangePIMPolicyID gives a PIM policy a new ID, as somebody else's first change to a group does. The scope is a
-// security group's object ID, "/" for a directory role, or a Resource Manager scope; the role is "member", "owner"
-// or a role definition's GUID.
-func (a *Azure) ChangePIMPolicyID(scope, role string) { a.sim.ChangePIMID(scope, role) }
