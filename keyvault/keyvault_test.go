@@ -328,7 +328,7 @@ func TestLesserRolesAreSeenThroughWithoutTheVaultsID(t *testing.T) {
 				return serve(), nil
 			})
 			_, err := w.await("", keyvault.WriteKeys)
-			w.GaveUp(err, waitfor.ErrDenied, waitfor.ReasonNoGrant)
+			_ = w.GaveUp(err, waitfor.ErrDenied, waitfor.ReasonNoGrant)
 		})
 	}
 }
