@@ -209,7 +209,7 @@ func (w *accessWait) need(op operation, vaultID scope.Scope) refusal.Need {
 	return wait.NeedOf(op.wanted.dataAction(), vaultID)
 }
 
-// drawRefusal tries, once, to be refused something else, because a refusal names the vault and the caller.
+// drawRefusal tries to be refused something else, because a refusal names the vault and the caller.
 // Crypto User and Reader together pass the stand-ins for WriteKeys, and only their assignments show that.
 func (w *accessWait) drawRefusal(ctx context.Context) bool {
 	for _, op := range operations {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
-	"net/url"
 	"path"
 	"strings"
 
@@ -41,7 +40,7 @@ type addFilter struct{}
 
 func (key addFilter) Do(req *policy.Request) (*http.Response, error) {
 	if filter, _ := req.Raw().Context().Value(key).(string); filter != "" {
-		req.Raw().URL.RawQuery += "&$filter=" + strings.ReplaceAll(url.QueryEscape(filter), "+", "%20")
+		req.Raw().URL.RawQuery += "&$filter=" + client.EscapeFilter(filter)
 	}
 	return req.Next()
 }

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
+	"strings"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
@@ -76,6 +78,11 @@ func fetch[T any](ctx context.Context, a *Azure, path, nextLink string) (T, erro
 		err = runtime.UnmarshalAsJSON(resp, &value)
 	}
 	return value, err
+}
+
+// EscapeFilter escapes a $filter for a query. Some official clients do not, and OData does not read "+" as a space.
+func EscapeFilter(filter string) string {
+	return strings.ReplaceAll(url.QueryEscape(filter), "+", "%20")
 }
 
 // Value returns what p points to, or the zero value. The official models hold every field by pointer.

@@ -5,9 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"net/url"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/authorization/armauthorization/v2"
@@ -155,7 +153,7 @@ func ListAssignments(ctx context.Context, azure *client.Azure, at scope.Scope, f
 		return nil, err
 	}
 	// This client escapes neither the scope nor the filter.
-	filter = strings.ReplaceAll(url.QueryEscape(filter), "+", "%20")
+	filter = client.EscapeFilter(filter)
 	pager := c.NewListForScopePager(at.Path(), &armauthorization.RoleAssignmentsClientListForScopeOptions{Filter: &filter})
 	return client.Collect(ctx, pager, func(p armauthorization.RoleAssignmentsClientListForScopeResponse) []*armauthorization.RoleAssignment {
 		return p.Value

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/authorization/armauthorization/v2"
 
@@ -41,23 +42,21 @@ func (r *Reader) Denials(ctx context.Context, principal string, at scope.Scope, 
 		return nil, err
 	}
 	var denials Denials
-	var assigned []*armauthorization.DenyAssignment
-	var assignedErr error
-	asked := false
+	is := append([]string{principal}, grants.holders...)
+	isOrAll := append([]string{everyone}, is...)
+	listAssigned := sync.OnceValues(func() ([]*armauthorization.DenyAssignment, error) {
+		return r.listDenials(ctx, at, "assignedTo('"+principal+"')")
+	})
 	for _, row := range rows {
 		p := client.Value(client.Value(row).Properties)
 		place := scope.Nearest(client.Value(p.Scope))
 		if !place.Equal(at) && (client.Value(p.DoNotApplyToChildScopes) || !place.IsGroup() && !place.Contains(at)) {
 			continue
 		}
-		is := append([]string{principal}, grants.holders...)
-		named := among(p.Principals, append(is, everyone))
+		named := among(p.Principals, isOrAll)
 		if _, known := scope.GUID(principal); named == Maybe && known {
 			// Only the service knows the rest of the principal's groups.
-			if !asked {
-				assigned, assignedErr = r.listDenials(ctx, at, "assignedTo('"+principal+"')")
-				asked = true
-			}
+			assigned, assignedErr := listAssigned()
 			if slices.ContainsFunc(assigned, func(a *armauthorization.DenyAssignment) bool {
 				return strings.EqualFold(client.Value(client.Value(a).ID), client.Value(row.ID))
 			}) {

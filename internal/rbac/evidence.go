@@ -25,7 +25,7 @@ type Evidence struct {
 	// Err is why something could not be read.
 	Err error
 
-	holders []string // the principal and those of its groups that hold a grant
+	holders []string // the principal's groups that hold a grant
 }
 
 // Finding is what the evidence says about one action.

@@ -16,6 +16,8 @@ import (
 // maxNesting is how many levels of JSON inside a string are opened. An answer with more is not in the table.
 const maxNesting = 4
 
+const byteOrderMark = "\uFEFF"
+
 // An answer is an error response boiled down to its codes, outermost first, and its messages.
 type answer struct {
 	status int
@@ -40,8 +42,8 @@ func readAnswer(resp *http.Response, body string) *answer {
 	if code := resp.Header.Get("x-ms-error-code"); code != "" {
 		a.codes = append(a.codes, code)
 	}
-	body = strings.TrimSpace(strings.TrimPrefix(body, "\uFEFF"))
-	a.empty, a.failed = body == "", Failed([]byte(body))
+	body = strings.TrimSpace(strings.TrimPrefix(body, byteOrderMark))
+	a.empty = body == ""
 	if code := xmlCode.FindStringSubmatch(body); code != nil && body[0] == '<' {
 		a.codes, a.text = append(a.codes, code[1]), html.UnescapeString(body)
 	} else {

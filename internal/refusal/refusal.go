@@ -67,6 +67,7 @@ func FromError(err error) *Refusal {
 			return nil
 		}
 		a = readAnswer(resp, body)
+		a.failed = Failed([]byte(strings.TrimPrefix(body, byteOrderMark)))
 	} else {
 		// Every credential, the command-line ones too, quotes the token endpoint's number in its error.
 		text := err.Error()
@@ -88,7 +89,7 @@ func (a *answer) refusal() *Refusal {
 	if a.deeper {
 		return nil // what was not read may say the same
 	}
-	matched, _ := lookUp(a)
+	matched := lookUp(a)
 	if a.status == http.StatusNotFound && AsksExistence(a.req.Method) {
 		matched = row{kind: NotFound}
 	}

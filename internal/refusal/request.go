@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/azsettle/azsettle/internal/scope"
-	"github.com/azsettle/azsettle/mgid"
 )
 
 // IsRead reports whether method only reads.
@@ -42,17 +41,9 @@ var (
 // polledGroup returns the group whose creation req asks after. Such a URL lies outside the group's scope.
 func polledGroup(req *http.Request) scope.Scope {
 	if match := groupPoll.FindStringSubmatch(req.URL.Path); match != nil {
-		return groupScope(match[1])
+		return scope.Group(match[1])
 	}
 	return ""
-}
-
-func groupScope(text string) scope.Scope {
-	id, err := mgid.Parse(text)
-	if err != nil {
-		return ""
-	}
-	return scope.Scope(id.String())
 }
 
 // usesKey reports whether req is signed with a key, so that no role bears on it.
@@ -87,7 +78,7 @@ func requestedParent(req *http.Request) scope.Scope {
 		return ""
 	}
 	if id := group.Properties.Details.Parent.ID; id != "" {
-		return groupScope(id)
+		return scope.Group(id)
 	}
 	return scope.Root
 }

@@ -109,13 +109,14 @@ var (
 		"AADSTS70021", "AADSTS700211", "AADSTS700212", "AADSTS700213", "AADSTS70025")
 )
 
-func lookUp(a *answer) (row, bool) {
+// lookUp returns a row without a kind if none matches.
+func lookUp(a *answer) row {
 	text := strings.ToLower(a.text)
 	for _, r := range table {
 		if (r.status == 0 || r.status == a.status) && (r.codes == nil || slices.ContainsFunc(r.codes, a.hasCode)) &&
 			strings.Contains(text, r.text) && (r.when == nil || r.when(a)) {
-			return r, true
+			return r
 		}
 	}
-	return row{}, false
+	return row{}
 }

@@ -58,6 +58,15 @@ func Nearest(s string) Scope {
 	return found
 }
 
+// Group returns the scope of the management group with that name or ID, or none.
+func Group(text string) Scope {
+	id, err := mgid.Parse(text)
+	if err != nil {
+		return ""
+	}
+	return Scope(id.String())
+}
+
 // tidy gives s one leading slash and no trailing one, and drops a tenant from before a provider.
 // Every write passes through here, so this package cuts strings and does not split or copy them.
 func tidy(s string) string {

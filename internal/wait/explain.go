@@ -79,7 +79,7 @@ func (w *waiter) mayAllow(ctx context.Context, l look, g grant, need refusal.Nee
 	case role == nil:
 		return true
 	case need.Action != "":
-		return role.Allows(rbac.Action{Name: need.Action, Data: need.Data}) != rbac.No
+		return role.Allows(actionOf(need)) != rbac.No
 	}
 	return w.refusal.Provider == "" || role.HasDataActions(w.refusal.Provider)
 }

@@ -21,7 +21,7 @@ func (w *waiter) place(ctx context.Context, l look, need refusal.Need, state *ne
 	if parent := w.refusal.Parent; missing && parent != "" {
 		if self, _ := w.Evidence.Self(ctx); parent == scope.Root {
 			// The default group may not be the root, but nothing else says where the root is.
-			return scope.Nearest("/providers/Microsoft.Management/managementGroups/" + self.Tenant), false
+			return cmp.Or(scope.Group(self.Tenant), scope.Root), false
 		}
 		return parent, w.groupIsMissing(ctx, l, parent, w.stateOf(refusal.Need{Scope: string(parent)}))
 	}

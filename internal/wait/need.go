@@ -22,8 +22,10 @@ type needState struct {
 
 func (s *needState) sight() { s.sighted, s.vanished = true, time.Time{} }
 
+func actionOf(need refusal.Need) rbac.Action { return rbac.Action{Name: need.Action, Data: need.Data} }
+
 func lists(e rbac.Evidence, need refusal.Need) bool {
-	return e.Find(rbac.Action{Name: need.Action, Data: need.Data}).Match != rbac.No
+	return e.Find(actionOf(need)).Match != rbac.No
 }
 
 // sight counts evidence that holds a grant for every need that it serves.

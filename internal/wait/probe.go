@@ -5,9 +5,8 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/hex"
+	"sync"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/azsettle/azsettle/internal/rbac"
 	"github.com/azsettle/azsettle/internal/refusal"
@@ -20,14 +19,12 @@ type Probe func(context.Context) error
 // All makes one probe of several. Its error is that of the first that failed, in the order given.
 func All(probes ...Probe) Probe {
 	return func(ctx context.Context) error {
-		var group errgroup.Group
+		var group sync.WaitGroup
 		errs := make([]error, len(probes))
 		for i, probe := range probes {
-			group.Go(func() error { errs[i] = probe(ctx); return errs[i] })
+			group.Go(func() { errs[i] = probe(ctx) })
 		}
-		if group.Wait() == nil {
-			return nil
-		}
+		group.Wait()
 		return cmp.Or(errs...)
 	}
 }

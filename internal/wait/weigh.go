@@ -128,7 +128,7 @@ func (w *waiter) weigh(ctx context.Context, l look, need refusal.Need) judgement
 }
 
 func (w *waiter) query(need refusal.Need, at scope.Scope) rbac.Query {
-	q := rbac.Query{Principal: w.principal(), Scope: at, At: at.Container(), Action: rbac.Action{Name: need.Action, Data: need.Data}}
+	q := rbac.Query{Principal: w.principal(), Scope: at, At: at.Container(), Action: actionOf(need)}
 	if need.Data {
 		q.At = at.Resource()
 	}
