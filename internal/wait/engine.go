@@ -110,6 +110,7 @@ func (e *Engine) Resume(ctx context.Context, call Call, took time.Duration, err 
 		return err
 	}
 	if w.settings.err != nil {
+		w.turns.leave(w.seat)
 		return fmt.Errorf("%w; the call was refused: %w", w.settings.err, w.refusal) // err would quote the body
 	}
 	// Not runtime.StartSpan, which drops a span that lies within a client method's.
