@@ -120,7 +120,7 @@ func (t target) stale(detail string) error {
 // summary gives the status and code of the response behind err.
 func summary(err error) string {
 	answer := refusal.AsError(refusal.Response(err))
-	return fmt.Sprintf("last answer %d %.80s", answer.StatusCode, answer.ErrorCode)
+	return fmt.Sprintf("last answer %d %s", answer.StatusCode, refusal.ShownCode(answer.ErrorCode))
 }
 
 func isNotKnown(err error) bool {

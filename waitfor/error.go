@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"regexp"
 	"strings"
 	"time"
 
@@ -62,9 +61,9 @@ func (e *Error) Error() string {
 		text += "; " + spent(e.Waited, e.Attempts)
 	}
 	if last, ok := errors.AsType[*azcore.ResponseError](e.Err); ok && last.StatusCode < http.StatusBadRequest {
-		text += "; the operation failed with " + errorCode.FindString(last.ErrorCode)
+		text += "; the operation failed with " + refusal.ShownCode(last.ErrorCode)
 	} else if ok {
-		text += strings.TrimSpace(fmt.Sprintf("; last answer %d %s", last.StatusCode, errorCode.FindString(last.ErrorCode)))
+		text += strings.TrimSpace(fmt.Sprintf("; last answer %d %s", last.StatusCode, refusal.ShownCode(last.ErrorCode)))
 	}
 	if errors.Is(e.Err, context.DeadlineExceeded) {
 		text += "; " + context.DeadlineExceeded.Error()
@@ -77,9 +76,6 @@ func (e *Error) Error() string {
 	}
 	return printable(text)
 }
-
-// errorCode is as much of a service's code as is shown. What follows could be a signed query.
-var errorCode = regexp.MustCompile(`^[\w.-]{0,80}`)
 
 func (e *Error) sentinel() error {
 	switch {

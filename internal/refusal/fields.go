@@ -108,3 +108,8 @@ func detail(text string) string {
 	}
 	return ""
 }
+
+var plainCode = regexp.MustCompile(`^[\w.-]{0,80}`)
+
+// ShownCode is as much of a service's error code as may be shown. What follows could be a signed query.
+func ShownCode(code string) string { return plainCode.FindString(code) }

@@ -199,3 +199,7 @@ func TestRetryAfter(t *testing.T) {
 		}
 	})
 }
+
+func TestShownCodeStopsBeforeAQuery(t *testing.T) {
+	assert.Equal(t, "Request_Bad.Code-1", refusal.ShownCode("Request_Bad.Code-1?sig=secret"))
+}
