@@ -67,7 +67,9 @@ func parseVaultID(text string) (scope.Scope, error) {
 }
 
 func readVault(ctx context.Context, azure *client.Azure, id scope.Scope) (*armkeyvault.Vault, error) {
-	vaults, err := armkeyvault.NewVaultsClient(id.Subscription().Name(), azure.Credential(), azure.ARMOptions())
+	options := azure.ARMOptions()
+	options.APIVersion = client.VaultAPIVersion
+	vaults, err := armkeyvault.NewVaultsClient(id.Subscription().Name(), azure.Credential(), options)
 	if err != nil {
 		return nil, err
 	}
@@ -101,6 +103,7 @@ func (v *vault) search(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
+			// This is Resource Manager's own list of resources, so Key Vault's API version does not apply.
 			rows, err := client.Collect(ctx, vaults.NewListPager(nil), func(p armkeyvault.VaultsClientListResponse) []*armkeyvault.Resource { return p.Value })
 			for _, row := range client.Values(rows) {
 				if id := scope.Nearest(client.Value(row.ID)); v.hasID(id) {

@@ -39,7 +39,7 @@ func readsAt(s scope.Scope) []read {
 		add(resourceGroups, s.Path()+"?", "2021-04-01")
 	}
 	// Reading any other type needs one of its API versions.
-	for _, known := range [][2]string{{"Microsoft.KeyVault/vaults", "2023-07-01"}, {"Microsoft.Storage/storageAccounts", "2023-01-01"}} {
+	for _, known := range [][2]string{{"Microsoft.KeyVault/vaults", client.VaultAPIVersion}, {"Microsoft.Storage/storageAccounts", "2023-01-01"}} {
 		if s.Is(known[0]) {
 			add(known[0], s.Path()+"?", known[1])
 		} else if isResourceGroup {

@@ -54,7 +54,9 @@ func createVault(ctx context.Context, t tenant.Tenant, group *arm.ResourceID, lo
 	if err != nil {
 		return "", "", err
 	}
-	vaults, err := armkeyvault.NewVaultsClient(group.SubscriptionID, t.Credential, t.ARM())
+	options := t.ARM()
+	options.APIVersion = "2026-02-01" // the client's own version retires on 27 February 2027
+	vaults, err := armkeyvault.NewVaultsClient(group.SubscriptionID, t.Credential, options)
 	if err != nil {
 		return "", "", err
 	}

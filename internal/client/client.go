@@ -27,6 +27,10 @@ const (
 	Version = "v0.1.0"
 )
 
+// VaultAPIVersion is sent to Key Vault's control plane. Older versions retire on 27 February 2027, and newer ones
+// may be missing outside the public cloud.
+const VaultAPIVersion = "2026-02-01"
+
 // Azure is one cloud, as one credential reaches it.
 type Azure struct {
 	// Tokens caches the caller's credential, and renews it if it can be.

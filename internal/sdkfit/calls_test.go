@@ -112,7 +112,9 @@ var writingVaults = waitfor.Access{PrincipalID: waitfor.Caller, Scope: sim.Resou
 
 // vaultWrite returns an operation of the program's that needs writingVaults.
 func (w *world) vaultWrite(perCall ...policy.Policy) func(context.Context) error {
-	vaults, err := armkeyvault.NewVaultsClient(sim.SubscriptionID, w.cred, &arm.ClientOptions{ClientOptions: w.clientOptions(perCall...)})
+	options := &arm.ClientOptions{ClientOptions: w.clientOptions(perCall...)}
+	options.APIVersion = sim.OldestVaultAPI
+	vaults, err := armkeyvault.NewVaultsClient(sim.SubscriptionID, w.cred, options)
 	require.NoError(w.t, err)
 	return func(ctx context.Context) error {
 		_, err := vaults.BeginCreateOrUpdate(ctx, sim.ResourceGroupName, "vault", armkeyvault.VaultCreateOrUpdateParameters{}, nil)

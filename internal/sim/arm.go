@@ -23,6 +23,9 @@ func (a *Azure) routeARM(c *call) reply {
 	}
 	t := parseTarget(c.method, c.segments)
 	kind := strings.ToLower(t.kind)
+	if r := checkVaultAPI(c, kind); r.refused() {
+		return r
+	}
 
 	// These need no role, or decide for themselves which.
 	switch kind {

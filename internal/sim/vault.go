@@ -10,6 +10,19 @@ import (
 
 const vaultKind = "Microsoft.KeyVault/vaults"
 
+// OldestVaultAPI is the oldest version of Key Vault's control plane that Azure serves after 27 February 2027.
+const OldestVaultAPI = "2026-02-01"
+
+// checkVaultAPI refuses a retired version, whatever the date. Azure has not said what its answer will be, so this is
+// its answer to a version that does not exist.
+func checkVaultAPI(c *call, kind string) reply {
+	if version := c.query.Get("api-version"); hasPrefixFold(kind, "Microsoft.KeyVault/") && version < OldestVaultAPI {
+		return gatewayError(http.StatusBadRequest, "InvalidApiVersionParameter",
+			"The api-version '%s' is invalid. Microsoft.KeyVault supports '%s' and later.", version, OldestVaultAPI)
+	}
+	return reply{}
+}
+
 // Vault describes a key vault.
 type Vault struct {
 	Name           string
@@ -129,7 +142,7 @@ func (a *Azure) manageVault(c *call, t target) reply {
 	var body struct {
 		Location   string
 		Properties struct {
-			EnableRBACAuthorization bool
+			EnableRBACAuthorization *bool
 			PublicNetworkAccess     string
 			NetworkACLs             struct{ DefaultAction string }
 			AccessPolicies          []policyEntry
@@ -143,9 +156,14 @@ func (a *Azure) manageVault(c *call, t target) reply {
 		return errorReply(http.StatusConflict, "VaultAlreadyExists", "The vault name '%s' is already in use.", t.name)
 	}
 	asked := body.Properties
+	// If the request does not choose, a new vault uses roles and an existing one keeps its choice.
+	accessPolicies := taken && a.vaultAt(t.id).AccessPolicies
+	if asked.EnableRBACAuthorization != nil {
+		accessPolicies = !*asked.EnableRBACAuthorization
+	}
 	v := a.setVault(t.id, Vault{
 		Name:           t.name,
-		AccessPolicies: !asked.EnableRBACAuthorization,
+		AccessPolicies: accessPolicies,
 		Firewall:       strings.EqualFold(asked.NetworkACLs.DefaultAction, "Deny"),
 		PrivateOnly:    strings.EqualFold(asked.PublicNetworkAccess, "Disabled"),
 		DNSLag:         a.cfg.Lags.VaultDNS,

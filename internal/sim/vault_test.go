@@ -89,9 +89,11 @@ func TestVaultThroughResourceManager(t *testing.T) {
 	virtually(t, sim.Config{Lags: sim.Lags{VaultDNS: time.Minute, AccessPolicy: time.Minute}}, func(t *testing.T, az *tenant) {
 		ctx := t.Context()
 		az.grant(sim.Contributor, sim.SubscriptionScope)
-		client := must(armkeyvault.NewVaultsClient(sim.SubscriptionID, az.cred, az.arm()))
+		options := az.arm()
+		options.APIVersion = sim.OldestVaultAPI
+		client := must(armkeyvault.NewVaultsClient(sim.SubscriptionID, az.cred, options))
 		vault := must(must(client.BeginCreateOrUpdate(ctx, sim.ResourceGroupName, "kv", armkeyvault.VaultCreateOrUpdateParameters{
-			Location: new("eastus"), Properties: &armkeyvault.VaultProperties{},
+			Location: new("eastus"), Properties: &armkeyvault.VaultProperties{EnableRbacAuthorization: new(false)},
 		}, nil)).PollUntilDone(ctx, nil))
 		secrets := az.secrets(*vault.Properties.VaultURI)
 		read := func() error { return errorOf(secrets.GetSecret(ctx, "m", "", nil)) }
@@ -117,5 +119,17 @@ func TestVaultThroughResourceManager(t *testing.T) {
 		require.Len(t, must(client.NewListBySubscriptionPager(nil).NextPage(ctx)).Value, 1)
 		must(client.Delete(ctx, sim.ResourceGroupName, "kv", nil))
 		require.ErrorAs(t, read(), new(*net.DNSError))
+	})
+}
+
+func TestVaultControlPlaneVersions(t *testing.T) {
+	virtually(t, sim.Config{}, func(t *testing.T, az *tenant) {
+		az.grant(sim.Contributor, sim.SubscriptionScope)
+		url := az.ARMURL() + sim.ResourceGroupScope + "/providers/Microsoft.KeyVault/vaults/kv?api-version="
+		for _, retired := range []string{"2023-07-01", "2024-11-01", "2025-05-01"} {
+			az.send("PUT", url+retired, "{}").is(t, 400, "InvalidApiVersionParameter")
+		}
+		az.send("PUT", url+sim.OldestVaultAPI, "{}").is(t, 200, "")
+		require.ErrorContains(t, errorOf(az.secrets("https://kv.vault.azure.net").GetSecret(t.Context(), "m", "", nil)), "ForbiddenByRbac")
 	})
 }
