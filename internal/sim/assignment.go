@@ -98,7 +98,7 @@ func (a *Azure) serveAssignments(c *call, t target) reply {
 	case c.method == http.MethodGet && t.name == "":
 		return a.listAssignments(c, t)
 	case c.method == http.MethodGet && g != nil && g.listed.in(c.view):
-		return okReply(g.wire(t.parent))
+		return okReply(a.assignmentJSON(g, t.parent))
 	case c.method == http.MethodGet:
 		return errorReply(http.StatusNotFound, "RoleAssignmentNotFound", "The role assignment '%s' is not found.", t.name)
 	case c.method == http.MethodPut:
@@ -106,7 +106,7 @@ func (a *Azure) serveAssignments(c *call, t target) reply {
 	case c.method == http.MethodDelete && g.live():
 		a.unassign(g, a.cfg.Lags)
 		c.changed = true
-		return okReply(g.wire(t.parent))
+		return okReply(a.assignmentJSON(g, t.parent))
 	case c.method == http.MethodDelete:
 		return reply{status: http.StatusNoContent}
 	}
@@ -122,7 +122,7 @@ func (a *Azure) listAssignments(c *call, t target) reply {
 		if !f.wantsPrincipal(g.Principal) || !g.listed.in(c.view) || !f.wantsScope(g.scopeKey) {
 			return nil, false
 		}
-		return g.wire(t.parent), true
+		return a.assignmentJSON(g, t.parent), true
 	})
 }
 
@@ -164,7 +164,7 @@ func (a *Azure) putAssignment(c *call, t target) reply {
 		Lag: a.cfg.Lags.Assignment, ListLag: a.cfg.Lags.Listing,
 	})
 	g.createdBy, c.changed = c.token.owner.ID, true
-	return jsonReply(http.StatusCreated, g.wire(t.parent))
+	return jsonReply(http.StatusCreated, a.assignmentJSON(g, t.parent))
 }
 
 // checkGrantee lets a stated type stand in for replication, except for a group.
@@ -202,11 +202,11 @@ type assignmentJSON struct {
 	} `json:"properties"`
 }
 
-func (g *assignment) wire(askedAt string) *assignmentJSON {
+func (a *Azure) assignmentJSON(g *assignment, askedAt string) *assignmentJSON {
 	w := &assignmentJSON{ID: g.id, Type: "Microsoft.Authorization/roleAssignments", Name: lastSegment(g.id)}
 	p := &w.Properties
 	p.RoleDefinitionID, p.PrincipalID, p.PrincipalType, p.Scope = g.role.id(askedAt), g.Principal, g.principalType, g.Scope
-	p.CreatedOn, p.CreatedBy = timestamp(g.created), orNull(g.createdBy)
+	p.CreatedOn, p.CreatedBy = a.timestamp(g.created), orNull(g.createdBy)
 	p.UpdatedOn, p.UpdatedBy = p.CreatedOn, p.CreatedBy
 	if g.Condition != "" {
 		p.Condition, p.ConditionVersion = &g.Condition, new("2.0")

@@ -34,7 +34,7 @@ var blobOperations = map[string]string{
 
 func (a *Azure) serveBlob(c *call, s *account) reply {
 	if c.checkToken("storage.azure.com") != tokenAccepted {
-		return blobError(c, http.StatusUnauthorized, "InvalidAuthenticationInfo", "Server failed to authenticate the request.").
+		return a.blobError(c, http.StatusUnauthorized, "InvalidAuthenticationInfo", "Server failed to authenticate the request.").
 			with("WWW-Authenticate", "Bearer authorization_uri=https://"+a.hosts.login+"/"+TenantID+
 				"/oauth2/authorize resource_id=https://storage.azure.com")
 	}
@@ -47,7 +47,7 @@ func (a *Azure) serveBlob(c *call, s *account) reply {
 	}
 	q := question{c.token, containerActions + operation, s.id + "/blobServices/default/containers/" + c.segments[0], isBlob}
 	if a.decide(c.view, q).grant == nil {
-		return blobError(c, http.StatusForbidden, "AuthorizationPermissionMismatch",
+		return a.blobError(c, http.StatusForbidden, "AuthorizationPermissionMismatch",
 			"This request is not authorized to perform this operation using this permission.")
 	}
 	content, found := s.blobs[c.path]
@@ -56,7 +56,7 @@ func (a *Azure) serveBlob(c *call, s *account) reply {
 		s.blobs[c.path], c.changed = c.body, true
 		return reply{status: http.StatusCreated}
 	case !found:
-		return blobError(c, http.StatusNotFound, "BlobNotFound", "The specified blob does not exist.")
+		return a.blobError(c, http.StatusNotFound, "BlobNotFound", "The specified blob does not exist.")
 	case c.method == http.MethodDelete:
 		delete(s.blobs, c.path)
 		c.changed = true
@@ -65,8 +65,8 @@ func (a *Azure) serveBlob(c *call, s *account) reply {
 	return reply{status: http.StatusOK, body: content}.with("Content-Type", "application/octet-stream").with("x-ms-blob-type", "BlockBlob")
 }
 
-func blobError(c *call, status int, code, message string) reply {
+func (a *Azure) blobError(c *call, status int, code, message string) reply {
 	body := fmt.Appendf(nil, `<?xml version="1.0" encoding="utf-8"?><Error><Code>%s</Code><Message>%s`+"\nTime:%s</Message></Error>",
-		code, message, timestamp(c.now))
+		code, message, a.timestamp(c.now))
 	return reply{status: status, body: body, code: code}.with("Content-Type", "application/xml").with("x-ms-error-code", code)
 }

@@ -24,6 +24,9 @@ type Config struct {
 	// ReplicaSpread, even on a replica that has shown them before.
 	Regress float64
 
+	// ClockOffset is how far Azure's clock is ahead of the program's. It shows in the Date header, in timestamps and
+	// in a token's claims.
+	ClockOffset time.Duration
 	// Latency is how long each request takes to arrive.
 	Latency time.Duration
 	// PageSize is the most rows in one page of a list. The default is 1,000.

@@ -23,9 +23,10 @@ func (c *container) isRoot() bool { return c.name() == TenantID }
 
 // Group describes a management group.
 type Group struct {
-	Name   string
-	Parent string        // a name or an ID; the root if empty
-	Lag    time.Duration // until it inherits roles
+	Name    string
+	Parent  string        // a name or an ID; the root if empty
+	Lag     time.Duration // until it inherits roles
+	NameLag time.Duration // until checkNameAvailability knows it
 }
 
 // AddGroup adds a management group and returns its ID.
@@ -35,7 +36,17 @@ func (a *Azure) AddGroup(g Group) string {
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return a.addContainer(GroupScope(g.Name), a.mustGroup(g.Parent), g.Lag).id
+	added := a.addContainer(GroupScope(g.Name), a.mustGroup(g.Parent), g.Lag)
+	added.nameTaken = a.after(g.NameLag)
+	return added.id
+}
+
+// Remove deletes a management group, resource group or resource at once, as another process might.
+func (a *Azure) Remove(id string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	delete(a.containers, keyOf(id))
+	a.deleteWithin(keyOf(id))
 }
 
 // Subscription describes a subscription.

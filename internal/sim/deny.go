@@ -70,7 +70,7 @@ func (a *Azure) listDenies(c *call, t target) reply {
 				"denyAssignmentName": d.Name, "scope": d.Scope, "permissions": []Permissions{d.Permissions.withoutNulls()},
 				"principals": a.denyPrincipals(d.Principals), "excludePrincipals": a.denyPrincipals(d.Exclude),
 				"doNotApplyToChildScopes": d.ThisScopeOnly, "isSystemProtected": true,
-				"createdOn": timestamp(d.created), "updatedOn": timestamp(d.created),
+				"createdOn": a.timestamp(d.created), "updatedOn": a.timestamp(d.created),
 			},
 		}, f.wantsScope(keyOf(d.Scope)) && slices.ContainsFunc(d.Principals, wanted)
 	})

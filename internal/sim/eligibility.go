@@ -46,7 +46,7 @@ func (a *Azure) listEligibilities(c *call, t target) reply {
 			"properties": object{
 				"scope": e.scope, "roleDefinitionId": e.role.id(t.parent), "principalId": e.holder.ID,
 				"principalType": e.holder.Type, "status": "Provisioned", "memberType": memberType,
-				"startDateTime": timestamp(e.start), "endDateTime": nil,
+				"startDateTime": a.timestamp(e.start), "endDateTime": nil,
 				"expandedProperties": object{"roleDefinition": object{"id": e.role.id(t.parent), "displayName": e.role.name}},
 			},
 		}, f.wantsPrincipal(e.holder.ID) && f.wantsScope(keyOf(e.scope))

@@ -196,7 +196,7 @@ func (a *Azure) pollGroup(c *call) reply {
 				"message": "Reader level access is required on the management group or group ancestors.",
 			})
 		}
-		body["properties"] = g.properties(!async)
+		body["properties"] = a.groupProperties(g, !async)
 	}
 	return okReply(body)
 }
@@ -223,8 +223,8 @@ func (c *container) summary() object {
 	return object{"id": c.id, "name": c.name(), "displayName": c.displayName}
 }
 
-func (c *container) properties(withParent bool) object {
-	details := object{"version": len(c.parent), "updatedTime": timestamp(c.updated), "updatedBy": orNull(c.updatedBy)}
+func (a *Azure) groupProperties(c *container, withParent bool) object {
+	details := object{"version": len(c.parent), "updatedTime": a.timestamp(c.updated), "updatedBy": orNull(c.updatedBy)}
 	if withParent && !c.isRoot() {
 		details["parent"] = c.parent.in(eventually).summary()
 	}
@@ -232,7 +232,7 @@ func (c *container) properties(withParent bool) object {
 }
 
 func (a *Azure) groupJSON(g *container, expand string) object {
-	properties := g.properties(true)
+	properties := a.groupProperties(g, true)
 	if strings.EqualFold(expand, "children") {
 		var children []object
 		for _, child := range a.children(g) {

@@ -63,7 +63,7 @@ func (r reply) retryAfter(d time.Duration) reply {
 func wholeSeconds(d time.Duration) int { return int((d + time.Second - 1) / time.Second) }
 
 func (r reply) response(req *http.Request) *http.Response {
-	r = r.with("Date", time.Now().UTC().Format(http.TimeFormat)).with("Content-Length", strconv.Itoa(len(r.body)))
+	r = r.with("Content-Length", strconv.Itoa(len(r.body)))
 	if len(r.body) > 0 && r.header.Get("Content-Type") == "" {
 		r.header.Set("Content-Type", "application/json; charset=utf-8")
 	}
@@ -92,8 +92,13 @@ type replyBody struct {
 
 func (*replyBody) Close() error { return nil }
 
+// clock returns what Azure's clock shows at t.
+func (a *Azure) clock(t time.Time) time.Time { return t.Add(a.cfg.ClockOffset).UTC() }
+
 // timestamp formats a time as Resource Manager does.
-func timestamp(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.0000000Z") }
+func (a *Azure) timestamp(t time.Time) string {
+	return a.clock(t).Format("2006-01-02T15:04:05.0000000Z")
+}
 
 // orNull turns an empty string into JSON's null.
 func orNull(s string) *string {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/arm"
@@ -160,4 +161,33 @@ func BenchmarkRefusedRequest(b *testing.B) {
 	for b.Loop() {
 		must(az.Do(req)).Body.Close()
 	}
+}
+
+func TestClockOffset(t *testing.T) {
+	virtually(t, sim.Config{ClockOffset: time.Hour}, func(t *testing.T, az *tenant) {
+		there := time.Now().Add(time.Hour).UTC()
+		got := az.send("GET", az.grant(sim.Reader, sim.SubscriptionScope), "")
+		require.Equal(t, there.Format(http.TimeFormat), got.Header.Get("Date"))
+		require.Contains(t, got.Body, there.Format("2006-01-02T15:04:05"))
+	})
+}
+
+func TestReadsTrailAChangedRole(t *testing.T) {
+	virtually(t, sim.Config{}, func(t *testing.T, az *tenant) {
+		role := az.AddRole(sim.Role{Permissions: []sim.Permissions{{Actions: []string{"*/read"}}}})
+		az.grant(role, sim.SubscriptionScope)
+		az.AddRole(sim.Role{ID: role, ListLag: time.Minute, Permissions: []sim.Permissions{{Actions: []string{"*"}}}})
+		require.Contains(t, az.send("GET", sim.SubscriptionScope+auth+"roleDefinitions/"+role, "").Body, "*/read")
+		time.Sleep(time.Minute)
+		require.NotContains(t, az.send("GET", sim.SubscriptionScope+auth+"roleDefinitions/"+role, "").Body, "*/read")
+	})
+}
+
+func TestManagementGroupsHaveTheirOwnBucket(t *testing.T) {
+	virtually(t, sim.Config{Throttle: sim.Throttle{Groups: sim.Bucket{Size: 1, PerSecond: 1}}}, func(t *testing.T, az *tenant) {
+		az.grant(sim.Reader, sim.RootScope)
+		az.send("GET", sim.RootScope, "").is(t, 200, "")
+		az.send("GET", sim.RootScope+auth+"roleAssignments", "").is(t, 200, "")
+		az.send("GET", sim.RootScope, "").is(t, 429, "TenantRequestsThrottled")
+	})
 }

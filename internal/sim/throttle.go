@@ -9,7 +9,12 @@ import (
 
 // Throttle holds the token buckets that each principal has in each subscription, and in the tenant for requests
 // that name none. A request spends a token even when it is then refused.
-type Throttle struct{ Reads, Writes, Deletes Bucket }
+type Throttle struct {
+	Reads, Writes, Deletes Bucket
+	// Groups is for every request to a management group itself, in place of the others. Azure has shown a size of
+	// 60, and not how fast it refills.
+	Groups Bucket
+}
 
 // Bucket is one token bucket. The zero value does not throttle.
 type Bucket struct{ Size, PerSecond float64 }
@@ -33,6 +38,9 @@ func (a *Azure) throttle(c *call, next service) reply {
 		limit, class = a.cfg.Throttle.Reads, "reads"
 	case http.MethodDelete:
 		limit, class = a.cfg.Throttle.Deletes, "deletes"
+	}
+	if a.cfg.Throttle.Groups.Size > 0 && strings.EqualFold(groupOf(c.path), c.path) {
+		limit, class = a.cfg.Throttle.Groups, "requests"
 	}
 	if limit.Size <= 0 || limit.PerSecond <= 0 {
 		return next(c)

@@ -42,7 +42,7 @@ func (a *Azure) issue(p *principal, tenant, scope string) *token {
 	t.text = "opaque-" + a.newGUID()
 	if !a.cfg.OpaqueTokens {
 		claims := okReply(object{
-			"aud": t.audience, "iss": issuer(t.tenant), "iat": now.Unix(), "exp": t.expires.Unix(), "tid": t.tenant,
+			"aud": t.audience, "iss": issuer(t.tenant), "iat": a.clock(now).Unix(), "exp": a.clock(t.expires).Unix(), "tid": t.tenant,
 			"oid": p.ID, "appid": p.AppID, "groups": t.identities[1:], "uti": t.text,
 		}).body
 		encode := base64.RawURLEncoding.EncodeToString

@@ -72,6 +72,7 @@ func (a *Azure) RoundTrip(req *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	resp.Request = req
+	resp.Header.Set("Date", a.clock(time.Now()).Format(http.TimeFormat))
 	a.watch(resp)
 	return resp, nil
 }

@@ -128,7 +128,7 @@ func (a *Azure) publish(v *vault, modified time.Time) *resource {
 	}
 	return a.store(parseTarget(http.MethodPut, split(v.id)), object{
 		"location": v.location, "tags": object{}, "properties": properties,
-		"systemData": object{"createdAt": timestamp(v.created), "lastModifiedAt": timestamp(modified)},
+		"systemData": object{"createdAt": a.timestamp(v.created), "lastModifiedAt": a.timestamp(modified)},
 	}, a.cfg.Lags.Resource)
 }
 
