@@ -12,16 +12,18 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/cloud"
 
 	"github.com/azsettle/azsettle/internal/client"
+	"github.com/azsettle/azsettle/internal/parallel"
 	"github.com/azsettle/azsettle/internal/rbac"
+	"github.com/azsettle/azsettle/internal/reason"
 	"github.com/azsettle/azsettle/internal/refusal"
 	"github.com/azsettle/azsettle/internal/scope"
+	"github.com/azsettle/azsettle/internal/verdict"
 	"github.com/azsettle/azsettle/internal/wait"
 	"github.com/azsettle/azsettle/waitfor"
 )
@@ -73,14 +75,21 @@ func WaitForAccess(ctx context.Context, cred azcore.TokenCredential, a Access, o
 			return waitfor.Result{}, fmt.Errorf("keyvault: VaultID is that of %q, and VaultURL that of %q", v.id.Name(), v.name())
 		}
 	}
-	return v.await(ctx, "keyvault.WaitForAccess", ops, name)
+	w, err := v.newWait(ops, name)
+	if err != nil {
+		return waitfor.Result{}, err
+	}
+	r, err := e.Run(ctx, wait.Call{Name: "keyvault.WaitForAccess", Subject: w.subject(ops), Profile: wait.ProbeProfile, Try: w.try})
+	return waitfor.Result{Waited: r.Waited, Attempts: r.Attempts, Observed: err == nil && w.observed()}, err
 }
 
 func newEngine(cred azcore.TokenCredential, o *waitfor.Options) (*wait.Engine, error) {
 	if o == nil {
 		o = &waitfor.Options{}
 	}
-	return wait.New(cred, o.ClientOptions, wait.Limits(o.Limits), o.OnEvent)
+	return wait.New(cred, wait.Options{
+		ClientOptions: o.ClientOptions, Limits: verdict.Limits(o.Limits), OnEvent: o.OnEvent, Tracker: (*wait.Tracker)(o.Tracker),
+	})
 }
 
 var (
@@ -119,49 +128,55 @@ type accessWait struct {
 	settling wait.Settling
 }
 
-func (v *vault) await(ctx context.Context, span string, ops []operation, object string) (waitfor.Result, error) {
+func (v *vault) newWait(ops []operation, object string) (*accessWait, error) {
 	c, err := newClients(v.Engine, v.host)
-	if err != nil {
-		return waitfor.Result{}, err
-	}
-	w := &accessWait{vault: v, clients: c, ops: ops, object: object}
-	r, err := v.Run(ctx, wait.Call{Name: span, Try: w.try, ReadOnly: true})
-	observed := err == nil && !slices.ContainsFunc(ops, func(op operation) bool { return !op.observed() })
-	return waitfor.Result{Waited: r.Waited, Attempts: r.Attempts, Observed: observed}, err
+	return &accessWait{vault: v, clients: c, ops: ops, object: object}, err
 }
 
-func (w *accessWait) try(ctx context.Context) error {
+func (w *accessWait) observed() bool {
+	return !slices.ContainsFunc(w.ops, func(op operation) bool { return !op.observed() })
+}
+
+// subject names the access to some operations.
+func (w *accessWait) subject(ops []operation) string {
+	subject := w.host + "/" + strings.ToLower(w.object)
+	for _, op := range ops {
+		subject += " " + string(op.name)
+	}
+	return subject
+}
+
+func (w *accessWait) try(ctx context.Context) wait.Outcome {
 	// What was refused last time goes first and alone, so that a wait costs one request a try.
 	began := time.Now()
 	if w.refused != nil {
 		if _, err := w.decide(ctx, *w.refused, w.probe(*w.refused)(ctx), began); err != nil {
-			return err
+			return wait.Probed(err)
 		}
 	}
-	answers := make([]error, len(w.ops))
-	var probing sync.WaitGroup
-	for i, op := range w.ops {
-		if w.refused == nil || op.name != w.refused.name {
-			probing.Go(func() { answers[i] = w.probe(op)(ctx) })
+	answers := parallel.Each(ctx, len(w.ops), func(ctx context.Context, i int) error {
+		if w.refused != nil && w.ops[i].name == w.refused.name {
+			return nil
 		}
-	}
-	probing.Wait()
+		return w.probe(w.ops[i])(ctx)
+	})
 
-	var telling []wait.Probe
+	var telling []operation
+	var probes []wait.Probe
 	for i, op := range w.ops {
 		tells, err := w.decide(ctx, op, answers[i], began)
 		if err != nil {
 			w.refused = &op
-			return err
+			return wait.Probed(err)
 		}
 		if tells {
-			telling = append(telling, w.probe(op))
+			telling, probes = append(telling, op), append(probes, w.probe(op))
 		}
 	}
-	if telling == nil {
-		return nil
+	if probes == nil {
+		return wait.Outcome{}
 	}
-	return wait.Confirm(ctx, wait.All(telling...))
+	return wait.Outcome{Confirm: &wait.Confirmation{Probe: wait.All(probes...), Of: w.subject(telling), Passed: true}}
 }
 
 // probe makes the operation's harmless requests. A refusal is put in terms of the operation itself.
@@ -182,24 +197,26 @@ func (w *accessWait) probe(op operation) wait.Probe {
 
 func (w *accessWait) restate(err error, op operation) error {
 	if dns, ok := errors.AsType[*net.DNSError](err); ok && dns.IsNotFound && strings.EqualFold(strings.TrimSuffix(dns.Name, "."), w.host) {
-		return &refusal.Refusal{Kind: refusal.Unresolved, Detail: w.host, Err: err}
+		return &refusal.Refusal{Reason: reason.NameNotResolved, Detail: w.host, Err: err}
 	}
 	r := refusal.FromError(err)
-	if r == nil || r.Request == nil || r.Kind == refusal.NotFound {
+	if r == nil || r.Request == nil || r.Reason == reason.NotFound {
 		return err
 	}
 	at := r.Needs[0].At().Resource()
 	if !w.hasID(at) {
 		at = ""
 	}
-	if r.Kind == refusal.AccessPolicy {
-		r.Detail = "needs the permission " + op.wanted.collection + " " + op.wanted.permission
+	restated := *r
+	restated.Needs = []refusal.Need{w.need(op, at)}
+	if r.Reason == reason.AccessPolicy {
+		restated.Permission = op.wanted.policyName()
+		restated.Detail = "needs the permission " + op.wanted.collection + " " + op.wanted.permission
 		for _, standIn := range op.standIns {
-			r.Detail += ", probed with " + standIn.permission
+			restated.Detail += ", probed with " + standIn.permission
 		}
 	}
-	r.Needs = []refusal.Need{w.need(op, at)}
-	return r
+	return &restated
 }
 
 func (w *accessWait) need(op operation, vaultID scope.Scope) refusal.Need {
@@ -214,7 +231,7 @@ func (w *accessWait) need(op operation, vaultID scope.Scope) refusal.Need {
 func (w *accessWait) drawRefusal(ctx context.Context) bool {
 	for _, op := range operations {
 		if w.caller == "" && (op.name == WriteSecrets || op.name == WriteCertificates) {
-			if r := refusal.FromError(w.probe(op)(ctx)); r != nil && r.Kind == refusal.RBAC && r.Principal != "" {
+			if r := refusal.FromError(w.probe(op)(ctx)); r != nil && r.Reason == reason.AccessRefused && r.Principal != "" {
 				w.learn(r)
 				return true
 			}
@@ -227,7 +244,7 @@ func (w *accessWait) drawRefusal(ctx context.Context) bool {
 // whether the probe tells anything about that, which a write's stand-ins may not.
 func (w *accessWait) decide(ctx context.Context, op operation, probed error, since time.Time) (tells bool, err error) {
 	refused := refusal.FromError(probed)
-	if op.standIns == nil || probed != nil && (refused == nil || !refused.Kind.AboutAccess()) {
+	if op.standIns == nil || probed != nil && (refused == nil || !reason.AboutAccess(refused.Reason)) {
 		return true, probed
 	}
 	// While the vault refuses, the records can only show that it always will, which is in no hurry.
@@ -247,7 +264,7 @@ func (w *accessWait) decide(ctx context.Context, op operation, probed error, sin
 	switch {
 	case found.Match == rbac.No && allowsStandIns && refused == nil:
 		// What let the stand-ins through does not allow the write.
-		return false, &refusal.Refusal{Kind: held.kind, Principal: held.principal, Needs: []refusal.Need{need}}
+		return false, &refusal.Refusal{Reason: held.refusal, Principal: held.principal, Needs: []refusal.Need{need}, Permission: op.wanted.policyName()}
 	case found.Match != rbac.Yes, held.Proves(standIns, op.wanted.dataAction()):
 		return true, probed
 	case allowsStandIns && refused != nil:

@@ -14,8 +14,11 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/authorization/armauthorization/v2"
 	"github.com/google/uuid"
 
+	"github.com/azsettle/azsettle/internal/azsdk"
 	"github.com/azsettle/azsettle/internal/client"
+	"github.com/azsettle/azsettle/internal/clock"
 	"github.com/azsettle/azsettle/internal/rbac"
+	"github.com/azsettle/azsettle/internal/reason"
 	"github.com/azsettle/azsettle/internal/refusal"
 	"github.com/azsettle/azsettle/internal/scope"
 	"github.com/azsettle/azsettle/internal/wait"
@@ -48,27 +51,15 @@ type GrantResult struct {
 //
 // For the caller it waits as WaitForAccess does, for every operation that the role allows. Another
 // principal's access cannot be probed, so it waits until the assignment is Limits.Settle old.
-func Grant(ctx context.Context, cred azcore.TokenCredential, a Assignment, o *waitfor.Options) (result GrantResult, err error) {
+func Grant(ctx context.Context, cred azcore.TokenCredential, a Assignment, o *waitfor.Options) (GrantResult, error) {
 	g, err := newGranting(cred, a, o)
 	if err != nil {
 		return GrantResult{}, err
 	}
-	ctx, end := g.Span(ctx, "keyvault.Grant")
-	defer func() { end(err) }()
-	began := time.Now()
-
-	assigning, err := g.Run(ctx, wait.Call{Name: "keyvault.Grant", Try: g.assign})
-	if err == nil {
-		result.Result, err = g.await(waitfor.WithChange(ctx, string(g.vaultID), g.granted))
-		assigning.Attempts-- // the last try of the assignment and the first of the wait are one
-	}
-	if gaveUp, ok := errors.AsType[*waitfor.Error](err); ok && g.assignmentID != "" {
-		gaveUp.Accepted, gaveUp.Attempts = true, gaveUp.Attempts+assigning.Attempts
-	}
-	result.Waited, result.Attempts = time.Since(began), result.Attempts+assigning.Attempts
-	g.TraceAttempts(ctx, result.Attempts)
-	result.AssignmentID, result.Created = g.assignmentID, g.created
-	return result, err
+	subject := g.vaultID.Key() + g.role + g.principal
+	r, err := g.Run(ctx, wait.Call{Name: "keyvault.Grant", Subject: subject, Profile: wait.ProbeProfile, Try: g.try})
+	observed := err == nil && g.access != nil && g.access.observed()
+	return GrantResult{waitfor.Result{Waited: r.Waited, Attempts: r.Attempts, Observed: observed}, g.assignmentID, g.created}, err
 }
 
 type granting struct {
@@ -79,9 +70,12 @@ type granting struct {
 	principal     string
 	principalType *armauthorization.PrincipalType
 
-	vault        *vault
-	definition   *rbac.Role // of a role for the caller, which tells what to probe
-	conflict     error      // Azure has said that the assignment exists
+	access   *accessWait // nil if nothing can be probed
+	settling wait.Settling
+
+	name         string // that this call gives the assignment
+	sent         bool   // a request to create it may have been applied
+	conflict     error  // Azure has said that the assignment exists
 	assignmentID string
 	created      bool
 	granted      time.Time
@@ -113,8 +107,24 @@ func newGranting(cred azcore.TokenCredential, a Assignment, o *waitfor.Options) 
 	return g, err
 }
 
+// try makes sure of the assignment, and then sees whether it is in force.
+func (g *granting) try(ctx context.Context) (o wait.Outcome) {
+	if g.assignmentID == "" {
+		if err := g.assign(ctx); err != nil {
+			return wait.Outcome{Err: err, Refusal: refusal.FromError(err), Harmless: refusal.Status(err) == http.StatusTooManyRequests}
+		}
+	}
+	if g.access != nil {
+		o = g.access.try(ctx)
+	} else {
+		o = wait.Probed(g.settling.Check(g.Limits(ctx), g.principal, refusal.Need{Scope: string(g.vaultID)}, g.granted))
+	}
+	o.Accepted = true
+	return o
+}
+
 func (g *granting) assign(ctx context.Context) error {
-	if g.vault == nil {
+	if g.name == "" {
 		if err := g.prepare(ctx); err != nil {
 			return err
 		}
@@ -124,16 +134,16 @@ func (g *granting) assign(ctx context.Context) error {
 		return err
 	}
 	if g.conflict == nil {
-		// Processes that race choose the same name, so that they cannot make two.
-		name := uuid.NewSHA1(uuid.NameSpaceURL, []byte(g.vaultID.Key()+"|"+g.role+"|"+g.principal))
-		made, err := g.assignments.Create(ctx, g.vaultID.Path(), name.String(), armauthorization.RoleAssignmentCreateParameters{
+		write := &azsdk.Write{Context: ctx}
+		made, err := g.assignments.Create(write, g.vaultID.Path(), g.name, armauthorization.RoleAssignmentCreateParameters{
 			Properties: &armauthorization.RoleAssignmentProperties{
 				PrincipalID: &g.principal, PrincipalType: g.principalType,
 				RoleDefinitionID: new(string(g.vaultID.Subscription()) + "/providers/Microsoft.Authorization/roleDefinitions/" + g.role),
 			},
 		}, nil)
+		g.sent = g.sent || err == nil || write.MayHaveApplied()
 		if err == nil {
-			g.note(made.RoleAssignment, true)
+			g.note(made.RoleAssignment, g.name)
 		}
 		if !refusal.HasCode(err, "RoleAssignmentExists") {
 			return err
@@ -143,11 +153,11 @@ func (g *granting) assign(ctx context.Context) error {
 	if err := g.findExisting(ctx); err != nil || g.assignmentID != "" {
 		return err
 	}
-	return &refusal.Refusal{Kind: refusal.Replication, Detail: "the assignment exists but is not listed", Err: g.conflict}
+	return &refusal.Refusal{Reason: reason.Replication, Detail: "the assignment exists but is not listed", Err: g.conflict}
 }
 
 func (g *granting) prepare(ctx context.Context) error {
-	self, err := g.Evidence.Self(ctx)
+	self, err := g.Azure.Self(ctx)
 	if err != nil {
 		return err
 	}
@@ -160,21 +170,36 @@ func (g *granting) prepare(ctx context.Context) error {
 		return err
 	}
 	if usesAccessPolicies(record) {
-		return &refusal.Refusal{Kind: refusal.Unsupported, Needs: []refusal.Need{{Scope: string(g.vaultID)}},
+		return &refusal.Refusal{Reason: reason.Unsupported, Needs: []refusal.Need{{Scope: string(g.vaultID)}},
 			Detail: "the vault uses access policies and ignores roles; add an access policy, or enable RBAC authorization"}
 	}
 	v, err := newVault(g.Engine, client.Value(client.Value(record.Properties).VaultURI))
 	if err != nil {
 		return err
 	}
+	v.id, v.record, v.read = g.vaultID, record, time.Now()
 	if g.principal == self.Object {
-		if g.definition, err = g.readRole(ctx); err != nil {
+		if err := g.prepareProbes(ctx, v); err != nil {
 			return err
 		}
 	}
-	v.id, v.record, v.read = g.vaultID, record, time.Now()
-	g.vault = v
+	// Processes that race choose the same name, so that they cannot make two.
+	g.name = uuid.NewSHA1(uuid.NameSpaceURL, []byte(g.vaultID.Key()+"|"+g.role+"|"+g.principal)).String()
 	return nil
+}
+
+// prepareProbes sets up the wait for every operation that the role allows, if there is one.
+func (g *granting) prepareProbes(ctx context.Context, v *vault) error {
+	role, err := g.readRole(ctx)
+	if role == nil {
+		return err
+	}
+	ops := slices.DeleteFunc(slices.Clone(operations), func(op operation) bool { return role.Allows(op.wanted.dataAction()) != rbac.Yes })
+	if len(ops) > 0 {
+		v.assigned = &rbac.Grant{Role: role}
+		g.access, err = v.newWait(ops, "")
+	}
+	return err
 }
 
 // readRole returns no role if its definition may not be read. Nothing can be probed then.
@@ -182,16 +207,18 @@ func (g *granting) readRole(ctx context.Context) (*rbac.Role, error) {
 	if names, ok := builtIn[Role(g.role)]; ok {
 		return roleWith(func(op operation, _ right) bool { return slices.Contains(names, op.name) }), nil
 	}
-	role, err := g.Evidence.Role(ctx, g.role, g.vaultID)
+	role, _, err := g.Reader.Role(ctx, g.role, g.vaultID, rbac.Freshness{})
 	switch {
 	case refusal.Status(err) == http.StatusForbidden:
 		return nil, nil
 	case refusal.Status(err) == http.StatusNotFound:
-		return nil, &refusal.Refusal{Kind: refusal.Replication, Detail: "role definition " + g.role, Err: err}
+		return nil, &refusal.Refusal{Reason: reason.Replication, Detail: "role definition " + g.role, Err: err}
 	case refusal.Transient(err):
-		return nil, &refusal.Refusal{Kind: refusal.Unavailable, Err: err}
+		return nil, &refusal.Refusal{Reason: reason.Unavailable, Err: err}
+	case err != nil:
+		return nil, err
 	}
-	return role, err
+	return role, nil
 }
 
 func (g *granting) findExisting(ctx context.Context) error {
@@ -213,7 +240,7 @@ func (g *granting) findExisting(ctx context.Context) error {
 			continue
 		}
 		if err == nil || refusal.Status(err) == http.StatusNotFound {
-			g.note(row, false)
+			g.note(row, name)
 			return nil
 		}
 		return err
@@ -221,27 +248,17 @@ func (g *granting) findExisting(ctx context.Context) error {
 	return err
 }
 
-func (g *granting) note(a armauthorization.RoleAssignment, written bool) {
+// note takes in the assignment, which has the given name.
+func (g *granting) note(a armauthorization.RoleAssignment, name string) {
 	p := client.Value(a.Properties)
-	g.assignmentID, g.granted = client.Value(a.ID), rbac.Later(client.Value(p.CreatedOn), client.Value(p.UpdatedOn))
-	if g.created = written; written || g.granted.IsZero() {
+	id := g.vaultID + scope.Scope("/providers/Microsoft.Authorization/roleAssignments/"+name)
+	g.assignmentID, g.created = cmp.Or(client.Value(a.ID), string(id)), g.sent && name == g.name
+	g.granted = g.Azure.Local(clock.Later(client.Value(p.CreatedOn), client.Value(p.UpdatedOn)))
+	if g.created || g.granted.IsZero() || g.granted.After(time.Now()) {
 		g.granted = time.Now()
 	}
-}
-
-// await waits for the assignment to be in force.
-func (g *granting) await(ctx context.Context) (waitfor.Result, error) {
-	var ops []operation
-	if role := g.definition; role != nil {
-		ops = slices.DeleteFunc(slices.Clone(operations), func(op operation) bool { return role.Allows(op.wanted.dataAction()) != rbac.Yes })
-		g.vault.assigned = &rbac.Grant{Role: role, Oldest: g.granted, Newest: g.granted}
+	g.Journal.Assigned(g.Azure.Caller(), id, g.principal, g.role, g.granted)
+	if g.access != nil {
+		g.access.assigned.Oldest, g.access.assigned.Newest = g.granted, g.granted
 	}
-	if len(ops) > 0 {
-		return g.vault.await(ctx, "keyvault.Grant", ops, "")
-	}
-	var settling wait.Settling
-	r, err := g.Run(ctx, wait.Call{Name: "keyvault.Grant", Try: func(ctx context.Context) error {
-		return settling.Check(g.Limits(ctx), g.principal, refusal.Need{Scope: string(g.vaultID)}, g.granted)
-	}})
-	return waitfor.Result{Attempts: r.Attempts}, err
 }

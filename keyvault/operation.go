@@ -44,6 +44,8 @@ func (r right) dataAction() rbac.Action {
 	return rbac.Action{Name: "Microsoft.KeyVault/vaults/" + r.action, Data: true}
 }
 
+func (r right) policyName() string { return strings.ToLower(r.collection + " " + r.permission) }
+
 type operation struct {
 	name   Operation
 	wanted right

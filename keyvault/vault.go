@@ -10,10 +10,11 @@ import (
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/keyvault/armkeyvault"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/azsettle/azsettle/internal/client"
+	"github.com/azsettle/azsettle/internal/parallel"
 	"github.com/azsettle/azsettle/internal/rbac"
+	"github.com/azsettle/azsettle/internal/reason"
 	"github.com/azsettle/azsettle/internal/refusal"
 	"github.com/azsettle/azsettle/internal/scope"
 	"github.com/azsettle/azsettle/internal/wait"
@@ -96,29 +97,25 @@ func (v *vault) search(ctx context.Context) error {
 		return err
 	}
 	var found atomic.Pointer[scope.Scope]
-	var group errgroup.Group
-	for _, s := range subscriptions.Value[:min(len(subscriptions.Value), maxSubscriptions)] {
-		group.Go(func() error {
-			vaults, err := armkeyvault.NewVaultsClient(s.SubscriptionID, v.Azure.Credential(), v.Azure.ARMOptions())
-			if err != nil {
-				return err
-			}
-			// This is Resource Manager's own list of resources, so Key Vault's API version does not apply.
-			rows, err := client.Collect(ctx, vaults.NewListPager(nil), func(p armkeyvault.VaultsClientListResponse) []*armkeyvault.Resource { return p.Value })
-			for _, row := range client.Values(rows) {
-				if id := scope.Nearest(client.Value(row.ID)); v.hasID(id) {
-					found.Store(&id)
-					cancel()
-				}
-			}
+	errs := parallel.Each(ctx, min(len(subscriptions.Value), maxSubscriptions), func(ctx context.Context, i int) error {
+		vaults, err := armkeyvault.NewVaultsClient(subscriptions.Value[i].SubscriptionID, v.Azure.Credential(), v.Azure.ARMOptions())
+		if err != nil {
 			return err
-		})
-	}
-	err = group.Wait()
+		}
+		// This is Resource Manager's own list of resources, so Key Vault's API version does not apply.
+		rows, err := client.Collect(ctx, vaults.NewListPager(nil), func(p armkeyvault.VaultsClientListResponse) []*armkeyvault.Resource { return p.Value })
+		for _, row := range client.Values(rows) {
+			if id := scope.Nearest(client.Value(row.ID)); v.hasID(id) {
+				found.Store(&id)
+				cancel()
+			}
+		}
+		return err
+	})
 	if v.id = client.Value(found.Load()); v.id != "" || ctx.Err() != nil {
 		return nil
 	}
-	return err
+	return cmp.Or(errs...)
 }
 
 // learn notes what a refusal tells of the vault and the caller.
@@ -129,7 +126,7 @@ func (v *vault) learn(r *refusal.Refusal) {
 // holdings are the caller's grants on a vault, whichever way the vault keeps them.
 type holdings struct {
 	rbac.Evidence
-	kind      refusal.Kind
+	refusal   reason.Reason // what the vault would say without them
 	principal string
 }
 
@@ -137,7 +134,7 @@ type holdings struct {
 func (v *vault) holdings(ctx context.Context, within func(vaultID scope.Scope) scope.Scope, since time.Time) (holdings, error) {
 	ctx, cancel := context.WithTimeout(ctx, recordsTimeout)
 	defer cancel()
-	self, err := v.Evidence.Self(ctx)
+	self, err := v.Azure.Self(ctx)
 	if self.Object = cmp.Or(self.Object, v.caller); err != nil || self.Object == "" {
 		return holdings{}, nil // a credential may serve the vault and not Resource Manager
 	}
@@ -158,16 +155,16 @@ func (v *vault) holdings(ctx context.Context, within func(vaultID scope.Scope) s
 		v.record, v.read = record, time.Now()
 	}
 	if usesAccessPolicies(v.record) {
-		return holdings{accessPolicies(v.record, self.Object), refusal.AccessPolicy, self.Object}, nil
+		return holdings{v.accessPolicies(self.Object), reason.AccessPolicy, self.Object}, nil
 	}
-	grants := v.Evidence.Grants(ctx, rbac.Query{Principal: self.Object, Scope: within(v.id), Since: since})
+	grants := v.Reader.Grants(ctx, rbac.Query{Principal: self.Object, Scope: within(v.id), Freshness: rbac.Freshness{MaxAge: time.Since(since)}})
 	if refusal.Transient(grants.Err) {
 		return holdings{}, fault(grants.Err)
 	}
 	if v.assigned != nil {
 		grants.Grants = append(grants.Grants, *v.assigned)
 	}
-	return holdings{grants, refusal.RBAC, self.Object}, nil
+	return holdings{grants, reason.AccessRefused, self.Object}, nil
 }
 
 // fault keeps the wait going when Resource Manager fails. If that can never be reached, as from behind
@@ -176,17 +173,14 @@ func fault(err error) error {
 	if refusal.Status(err) == 0 {
 		return nil
 	}
-	return &refusal.Refusal{Kind: refusal.Unavailable, Err: err}
+	return &refusal.Refusal{Reason: reason.Unavailable, Err: err}
 }
 
 // accessPolicies puts a principal's own access policies in terms of roles, for the one evaluator.
-func accessPolicies(record *armkeyvault.Vault, principal string) rbac.Evidence {
-	changed := client.Value(client.Value(record.SystemData).LastModifiedAt)
-	if changed.IsZero() {
-		changed = time.Now()
-	}
+func (v *vault) accessPolicies(principal string) rbac.Evidence {
+	changed := cmp.Or(v.Azure.Local(client.Value(client.Value(v.record.SystemData).LastModifiedAt)), time.Now())
 	var e rbac.Evidence
-	for _, policy := range client.Values(client.Value(record.Properties).AccessPolicies) {
+	for _, policy := range client.Values(client.Value(v.record.Properties).AccessPolicies) {
 		if id, _ := scope.GUID(client.Value(policy.ObjectID)); id != principal || client.Value(policy.ApplicationID) != "" {
 			continue
 		}

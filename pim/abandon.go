@@ -2,12 +2,10 @@ package pim
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
 	"github.com/azsettle/azsettle/internal/wait"
-	"github.com/azsettle/azsettle/waitfor"
 )
 
 const restoreLimit = 30 * time.Second
@@ -24,7 +22,9 @@ func (c *Client) abandon(ctx context.Context, u *update, cause error) error {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), restoreLimit)
 		defer cancel()
 		r := &restore{writer: newWriter(u.target), context: edit{contextRule, u.sent[contextRule].before}}
-		if err := c.run(ctx, u.target, wait.Call{Name: updateSpan, Try: r.try}); err != nil {
+		try := func(ctx context.Context) wait.Outcome { return outcomeOf(r.try(ctx)) }
+		// The update's last event has been sent, and a "ready" after it would mislead.
+		if err := run(ctx, c.engine.Silent(), u.target, wait.Call{Name: updateSpan, Profile: wait.ProbeProfile, Try: try}); err != nil {
 			failed.Unprotected = true
 			failed.Err = fmt.Errorf("%w; putting the authentication context back failed too: %v", cause, err)
 		} else if restored = r.accepted; restored {
@@ -37,9 +37,6 @@ func (c *Client) abandon(ctx context.Context, u *update, cause error) error {
 		} else if _, ok := u.sent[r.id]; ok {
 			failed.Applied = append(failed.Applied, r.id)
 		}
-	}
-	if stopped, ok := errors.AsType[*waitfor.Error](cause); ok {
-		stopped.Accepted = len(failed.Remaining) == 0
 	}
 	return failed
 }

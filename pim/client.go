@@ -14,6 +14,7 @@ import (
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 
+	"github.com/azsettle/azsettle/internal/verdict"
 	"github.com/azsettle/azsettle/internal/wait"
 	"github.com/azsettle/azsettle/waitfor"
 )
@@ -28,6 +29,9 @@ type ClientOptions struct {
 	Limits waitfor.Limits
 	// OnEvent is told of waits, with the waiting call's context.
 	OnEvent func(context.Context, waitfor.Event)
+	// Tracker shares what the Client learns with policies, waits and other
+	// clients. With nil it has one of its own.
+	Tracker *waitfor.Tracker
 }
 
 // GetOptions configure [Client.Get]. Nil means the defaults.
@@ -53,7 +57,9 @@ func NewClient(cred azcore.TokenCredential, o *ClientOptions) (*Client, error) {
 	if o == nil {
 		o = &ClientOptions{}
 	}
-	engine, err := wait.New(cred, o.ClientOptions, wait.Limits(o.Limits), o.OnEvent)
+	engine, err := wait.New(cred, wait.Options{
+		ClientOptions: o.ClientOptions, Limits: verdict.Limits(o.Limits), OnEvent: o.OnEvent, Tracker: (*wait.Tracker)(o.Tracker),
+	})
 	if err != nil {
 		return nil, fmt.Errorf("pim: %w", err)
 	}
@@ -71,20 +77,24 @@ func NewClient(cred azcore.TokenCredential, o *ClientOptions) (*Client, error) {
 // a deleted group is quick. For a group that was just created, set
 // [GetOptions.WaitForNew].
 func (c *Client) Get(ctx context.Context, ref Ref, o *GetOptions) (_ Policy, err error) {
-	ctx, end := c.engine.Span(ctx, getSpan)
-	defer func() { end(err) }()
 	t, err := c.target(ref)
 	if err != nil {
 		return Policy{}, err
 	}
+	ctx, end := c.engine.Span(ctx, getSpan)
+	defer func() { end(err) }()
 	var seen snapshot
 	asksExistence := o == nil || !o.WaitForNew
-	// As a caller's own GET, a read under a management group that does not exist ends at once.
-	err = c.run(ctx, t, wait.Call{Name: getSpan, Callers: asksExistence, Try: func(ctx context.Context) (err error) {
+	profile := wait.ProbeProfile
+	if asksExistence {
+		profile = wait.ReadProfile
+	}
+	err = run(ctx, c.engine, t, wait.Call{Name: getSpan, Profile: profile, Try: func(ctx context.Context) wait.Outcome {
+		var err error
 		if seen, err = t.read(ctx, false); asksExistence && isNotKnown(err) {
-			return halt{because(ErrNotFound, errors.Unwrap(err))}
+			return wait.Outcome{Err: because(ErrNotFound, errors.Unwrap(err))}
 		}
-		return err
+		return outcomeOf(err)
 	}})
 	if err != nil {
 		return Policy{}, fmt.Errorf("pim: reading %s: %w", ref, err)
@@ -108,8 +118,6 @@ func (c *Client) Get(ctx context.Context, ref Ref, o *GetOptions) (_ Policy, err
 // a context with MFA leaves a moment with neither. If Update fails there it puts
 // the context back, taking up to 30 seconds for that even after ctx has ended.
 func (c *Client) Update(ctx context.Context, ref Ref, change func(*Settings) error, _ *UpdateOptions) (_ Policy, err error) {
-	ctx, end := c.engine.Span(ctx, updateSpan)
-	defer func() { end(err) }()
 	t, err := c.target(ref)
 	if err != nil {
 		return Policy{}, err
@@ -118,7 +126,14 @@ func (c *Client) Update(ctx context.Context, ref Ref, change func(*Settings) err
 		return Policy{}, errors.New("pim: the change function is nil")
 	}
 	u := &update{writer: newWriter(t), change: change, sent: map[string]sentRule{}}
-	if err := c.run(ctx, t, wait.Call{Name: updateSpan, Try: u.try}); err != nil {
+	try := func(ctx context.Context) wait.Outcome {
+		o := outcomeOf(u.try(ctx))
+		o.Accepted = len(u.sent) > 0 && len(u.remaining) == 0
+		return o
+	}
+	ctx, end := c.engine.Span(ctx, updateSpan)
+	defer func() { end(err) }()
+	if err := run(ctx, c.engine, t, wait.Call{Name: updateSpan, Profile: wait.ProbeProfile, Try: try}); err != nil {
 		return Policy{}, fmt.Errorf("pim: updating %s: %w", ref, c.abandon(ctx, u, err))
 	}
 	return t.policy(u.seen), nil
@@ -126,6 +141,8 @@ func (c *Client) Update(ctx context.Context, ref Ref, change func(*Settings) err
 
 func (c *Client) target(ref Ref) (target, error) {
 	switch err := ref.Validate(); {
+	case c == nil || c.engine == nil:
+		return target{}, errors.New("pim: the Client does not come from NewClient")
 	case err != nil:
 		return target{}, err
 	case ref.kind == KindAzureRole:

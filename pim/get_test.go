@@ -135,7 +135,10 @@ func TestPoliciesThatDoNotExist(t *testing.T) {
 		start := time.Now()
 		_, err := f.get()
 		require.ErrorIs(t, err, pim.ErrNotFound)
-		assert.Less(t, time.Since(start), 2*time.Second)
+		if !strings.Contains(f.ref.String(), "managementGroups") { // a missing group gets the grace period
+			assert.Less(t, time.Since(start), 2*time.Second)
+		}
+		assert.Less(t, time.Since(start), 25*time.Second)
 
 		_, err = f.update(threeRules)
 		require.ErrorIs(t, err, pim.ErrNotFound)

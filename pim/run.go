@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/azsettle/azsettle/internal/report"
 	"github.com/azsettle/azsettle/internal/wait"
 	"github.com/azsettle/azsettle/waitfor"
 )
@@ -14,26 +15,24 @@ const (
 	updateSpan = "pim.Client.Update"
 )
 
-// halt ends a call with err. It neither unwraps nor quotes err, so the wait
-// loop cannot take that for a refusal to wait out.
-type halt struct{ err error }
+// halt ends a call with err, even if that is a refusal or a fault.
+type halt struct{ error }
 
-func (halt) Error() string { return "halted" }
-
-// NonRetriable keeps the wait loop from taking it for a network fault.
-func (halt) NonRetriable() {}
+// outcomeOf puts a try's error to the wait loop. A write that may have been applied halts, so any other try is harmless.
+func outcomeOf(err error) wait.Outcome {
+	if h, ok := errors.AsType[halt](err); ok {
+		return wait.Outcome{Err: h.error}
+	}
+	return wait.Probed(err)
+}
 
 // run gives call to the wait loop.
-func (c *Client) run(ctx context.Context, t target, call wait.Call) error {
-	call.ReadOnly = true // a write that may have been applied halts
-	_, err := c.engine.Run(ctx, call)
-	if h, ok := errors.AsType[halt](err); ok {
-		return h.err
-	}
-
-	stopped, ok := errors.AsType[*waitfor.Error](err)
+func run(ctx context.Context, engine *wait.Engine, t target, call wait.Call) error {
+	call.Subject = t.ref.String()
+	_, err := engine.Run(ctx, call)
+	stopped, ok := err.(*waitfor.Error) //nolint:errorlint // one that is wrapped comes from the caller's change function
 	switch {
-	case !ok:
+	case !ok, report.CutShort(err):
 	case stopped.Reason == waitfor.ReasonNotKnownToPIM && errors.Is(err, waitfor.ErrTimeout),
 		stopped.Reason == waitfor.ReasonGroupNotFound && errors.Is(err, waitfor.ErrDenied):
 		return because(ErrNotFound, err)

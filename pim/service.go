@@ -7,8 +7,12 @@ import (
 	"net/http"
 	"regexp"
 
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+
 	"github.com/azsettle/azsettle/internal/client"
+	"github.com/azsettle/azsettle/internal/reason"
 	"github.com/azsettle/azsettle/internal/refusal"
+	"github.com/azsettle/azsettle/internal/report"
 )
 
 // service is what differs between Microsoft Graph and Azure Resource Manager.
@@ -108,24 +112,27 @@ func isStale(err error) bool {
 
 // notKnown asks the wait loop to try again, for a policy that is not listed.
 func (t target) notKnown(cause error) error {
-	return &refusal.Refusal{Kind: refusal.NotKnownToPIM, Needs: []refusal.Need{{Scope: t.ref.String()}}, Err: cause}
+	return &refusal.Refusal{Reason: reason.NotKnownToPIM, Needs: []refusal.Need{{Scope: t.ref.String()}}, Err: cause}
 }
 
 // stale asks the wait loop to try again, for a policy whose reads are behind.
 // It wraps no 404, or waitfor.IsNotFound would say that the policy is gone.
 func (t target) stale(detail string) error {
-	return &refusal.Refusal{Kind: refusal.StalePolicy, Needs: []refusal.Need{{Scope: t.ref.String()}}, Detail: detail}
+	return &refusal.Refusal{Reason: reason.StalePolicy, Needs: []refusal.Need{{Scope: t.ref.String()}}, Detail: detail}
 }
 
 // summary gives the status and code of the response behind err.
 func summary(err error) string {
-	answer := refusal.AsError(refusal.Response(err))
-	return fmt.Sprintf("last answer %d %s", answer.StatusCode, refusal.ShownCode(answer.ErrorCode))
+	answer, _ := errors.AsType[*azcore.ResponseError](err)
+	if answer.RawResponse != nil {
+		answer = refusal.AsError(answer.RawResponse) // azcore does not find every service's code
+	}
+	return fmt.Sprintf("last answer %d %s", answer.StatusCode, report.Code(answer.ErrorCode))
 }
 
 func isNotKnown(err error) bool {
 	r, ok := errors.AsType[*refusal.Refusal](err)
-	return ok && r.Kind == refusal.NotKnownToPIM
+	return ok && r.Reason == reason.NotKnownToPIM
 }
 
 func (t target) policy(s snapshot) Policy {

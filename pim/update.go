@@ -2,6 +2,7 @@ package pim
 
 import (
 	"context"
+	"fmt"
 	"maps"
 )
 
@@ -70,7 +71,7 @@ func (u *update) plan(seen snapshot) error {
 	}
 	if want := base.settings(); u.base == nil || u.rerun || !maps.Equal(want.keys(), u.base.settings().keys()) {
 		if err := u.change(&want); err != nil {
-			return err
+			return fmt.Errorf("the change failed: %w", err)
 		}
 		u.want, u.rerun = want, false
 	}

@@ -26,6 +26,8 @@ type CredentialOptions struct {
 // because Azure caches its tokens on the host.
 type Credential struct{ source *token.Source }
 
+var errZeroCredential = errors.New("retrypolicy: the Credential does not come from NewCredential")
+
 // NewCredential calls build, and again whenever a wait wants a new token: a credential repeats its token
 // until that expires, and only a new one asks afresh.
 func NewCredential(build func() (azcore.TokenCredential, error), o *CredentialOptions) (*Credential, error) {
@@ -45,6 +47,9 @@ func NewCredential(build func() (azcore.TokenCredential, error), o *CredentialOp
 // GetToken implements azcore.TokenCredential, from a cache. Each token is marked as due for refresh,
 // which makes a client ask again every 30 s and so pick up a renewed one.
 func (c *Credential) GetToken(ctx context.Context, request policy.TokenRequestOptions) (azcore.AccessToken, error) {
+	if c == nil || c.source == nil {
+		return azcore.AccessToken{}, errZeroCredential
+	}
 	t, err := c.source.GetToken(ctx, request)
 	if err == nil {
 		t.RefreshOn = time.Now()
@@ -57,5 +62,8 @@ func (c *Credential) GetToken(ctx context.Context, request policy.TokenRequestOp
 // It returns refused itself if this Credential did not issue it, if the last renewal is too recent, or
 // with the error if the new credential yields no token. The old credential then stays in use.
 func (c *Credential) Renew(ctx context.Context, refused string) (string, error) {
+	if c == nil || c.source == nil {
+		return refused, errZeroCredential
+	}
 	return c.source.Renew(ctx, refused)
 }

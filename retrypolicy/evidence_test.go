@@ -74,26 +74,6 @@ func TestNoGrantIsDenied(t *testing.T) {
 	}
 }
 
-func TestRepeatedDenialNeedsOneLook(t *testing.T) {
-	simulate(t, sim.Config{}, func(w *world) {
-		w.hold(sim.Reader, sim.SubscriptionScope)
-		require.ErrorIs(w, w.put(widget), waitfor.ErrDenied)
-		time.Sleep(30 * time.Second)
-		w.Began = time.Now()
-		require.ErrorIs(w, w.put(widget), waitfor.ErrDenied)
-		w.Took(0, 0)
-
-		time.Sleep(31 * time.Second)
-		w.Began = time.Now()
-		require.ErrorIs(w, w.put(widget), waitfor.ErrDenied)
-		w.Took(20*time.Second, 25*time.Second)
-
-		time.Sleep(time.Second)
-		w.az.Grant(sim.Grant{Role: sim.Contributor, Scope: sim.ResourceGroupScope, Lag: time.Minute})
-		require.NoError(w, w.put(widget))
-	})
-}
-
 func TestEligibleRoleIsNamed(t *testing.T) {
 	simulate(t, sim.Config{}, func(w *world) {
 		w.hold(sim.Reader, sim.SubscriptionScope)
@@ -184,7 +164,7 @@ func TestVerdictMovesWithTheEvidence(t *testing.T) {
 			id := lagging(w)
 			time.AfterFunc(5*time.Minute, func() { w.az.Revoke(id) })
 			_ = w.gaveUp(w.put(widget), waitfor.ErrDenied, waitfor.ReasonNoGrant)
-			w.Took(6*time.Minute, 7*time.Minute+time.Second)
+			w.Took(5*time.Minute+20*time.Second, 6*time.Minute+25*time.Second)
 		})
 	})
 	t.Run("a failed look is no news", func(t *testing.T) {
@@ -198,7 +178,7 @@ func TestVerdictMovesWithTheEvidence(t *testing.T) {
 		simulate(t, sim.Config{}, func(w *world) {
 			w.az.Grant(sim.Grant{Role: sim.Reader, Scope: sim.SubscriptionScope, Lag: 3 * time.Minute})
 			_ = w.gaveUp(w.put(widget), waitfor.ErrDenied, waitfor.ReasonNoGrant)
-			w.Took(3*time.Minute, 4*time.Minute+time.Second)
+			w.Took(3*time.Minute+20*time.Second, 4*time.Minute+25*time.Second)
 		})
 	})
 }

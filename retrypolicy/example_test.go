@@ -33,7 +33,8 @@ func ExampleNew() {
 		log.Fatal(err)
 	}
 
-	_, err = groups.Get(context.Background(), "platform", nil)
+	// A wrong "no" is harmless before a create, so this check need not sit out the grace period of 20 s.
+	_, err = groups.Get(waitfor.WithLimits(context.Background(), waitfor.Limits{Grace: -1}), "platform", nil)
 	fmt.Println("not found:", waitfor.IsNotFound(err))
 
 	_, err = groups.Get(retrypolicy.Disable(context.Background()), "platform", nil)

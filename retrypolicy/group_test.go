@@ -111,7 +111,7 @@ func TestMissingGroupIsNotFound(t *testing.T) {
 			simulate(t, sim.Config{Quirks: quirks, Latency: 200 * time.Millisecond}, func(w *world) {
 				w.hold(sim.Owner, sim.RootScope)
 				assert.True(w, waitfor.IsNotFound(w.get(path)))
-				w.Took(0, 2*time.Second)
+				w.Took(0, 25*time.Second)
 			})
 		}
 	}

@@ -6,15 +6,15 @@ package retrypolicy
 
 import (
 	"context"
-	"errors"
 	"net/http"
-	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 
+	"github.com/azsettle/azsettle/internal/azsdk"
 	"github.com/azsettle/azsettle/internal/client"
-	"github.com/azsettle/azsettle/internal/refusal"
+	"github.com/azsettle/azsettle/internal/scope"
+	"github.com/azsettle/azsettle/internal/verdict"
 	"github.com/azsettle/azsettle/internal/wait"
 	"github.com/azsettle/azsettle/waitfor"
 )
@@ -28,6 +28,8 @@ type Options struct {
 	// OnEvent is told how each wait stands, on the waiting call's goroutine and with its context.
 	// Without it, a wait that passes 10 s logs one line a minute per cause through slog.Default.
 	OnEvent func(context.Context, waitfor.Event)
+	// Tracker shares what the Policy learns with other policies and waits. With nil it has one of its own.
+	Tracker *waitfor.Tracker
 	// ShouldRetry is asked about each error response that the policy would not wait on. If it
 	// returns true the request is sent again, under the verdict Unknown.
 	ShouldRetry func(*azcore.ResponseError) bool
@@ -46,7 +48,9 @@ func New(cred azcore.TokenCredential, o *Options) (*Policy, error) {
 	if o == nil {
 		o = &Options{}
 	}
-	engine, err := wait.New(cred, o.ClientOptions, wait.Limits(o.Limits), o.OnEvent)
+	engine, err := wait.New(cred, wait.Options{
+		ClientOptions: o.ClientOptions, Limits: verdict.Limits(o.Limits), OnEvent: o.OnEvent, Tracker: (*wait.Tracker)(o.Tracker),
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -59,91 +63,29 @@ func Disable(ctx context.Context) context.Context { return client.Bypass(ctx) }
 // Do implements policy.Policy. When it gives up on a refusal it returns a *waitfor.Error, through which
 // errors.As still reaches the *azcore.ResponseError. Any other response is returned untouched.
 func (p *Policy) Do(req *policy.Request) (*http.Response, error) {
-	x := exchange{Policy: p, request: req.Raw(), pipeline: req}
+	x := &exchange{Policy: p, request: req.Raw(), sender: pipelineSender{req}}
 	if body := req.Body(); body != nil {
 		// azcore's retry policy would close the body after the first try.
 		x.body = newReplay(body, 0)
 		defer body.Close()
 	}
-	gaveUp := x.run()
-	if gaveUp != nil {
+	if gaveUp := x.run("retrypolicy.Policy.Do"); gaveUp != nil {
 		return nil, gaveUp
 	}
 	return x.resp, x.err
 }
 
-// An exchange is one call through the policy, with the answer to its last try.
-type exchange struct {
-	*Policy
-	request *http.Request
-	body    *replay // or nil
+// A pipelineSender sends a request down the rest of its pipeline.
+type pipelineSender struct{ req *policy.Request }
 
-	// One of these sends the request.
-	pipeline  *policy.Request
-	transport *transportCall
-
-	resp *http.Response
-	err  error
-}
-
-// run sends the request, and again for as long as the engine says. It returns an error if the wait gave up.
-func (x *exchange) run() error {
-	ctx, began := x.request.Context(), time.Now()
-	x.send(ctx)
-	if x.err == nil && x.resp.StatusCode < http.StatusBadRequest || client.Bypassed(ctx) {
-		return nil
+func (s pipelineSender) send(ctx context.Context, body *replay) answer {
+	req := s.req
+	// A lost answer matters most where a repeat acts twice, or is refused because the first made a new group.
+	var write *azsdk.Write
+	if raw := req.Raw(); raw.Method == http.MethodPost || raw.Method == http.MethodPut && scope.Scope(raw.URL.Path).IsGroup() {
+		write = &azsdk.Write{Context: ctx}
+		ctx = write
 	}
-	// The copy keeps x itself off the heap, and so allocations off the calls that succeed.
-	held := *x
-	defer func() { *x = held }()
-	return held.hold(ctx, time.Since(began))
-}
-
-func (x *exchange) hold(ctx context.Context, took time.Duration) error {
-	last := x.outcome()
-	call := wait.Call{
-		Name: "retrypolicy.Policy.Do", Callers: true, ShouldRetry: x.shouldRetry,
-		ReadOnly: refusal.IsRead(x.request.Method), Once: x.body != nil && !x.body.replayable(),
-		Try: func(ctx context.Context) error {
-			if x.resp != nil && x.resp.Body != nil {
-				x.resp.Body.Close()
-			}
-			x.send(ctx)
-			last = x.outcome()
-			return last
-		},
-	}
-	if x.transport != nil {
-		call.Name, call.Renewed, call.Expires = "retrypolicy.Policy.RoundTrip", x.transport.setToken, x.transport.expires
-	}
-	err := x.engine.Resume(ctx, call, took, last)
-	if errors.Is(last, err) { // the last answer stands
-		return nil
-	}
-	// A cancellation can overtake a write's success.
-	if gaveUp, ok := errors.AsType[*waitfor.Error](err); ok && !call.ReadOnly && x.resp != nil && x.resp.StatusCode < http.StatusMultipleChoices {
-		gaveUp.Accepted = true
-	}
-	return err
-}
-
-func (x *exchange) send(ctx context.Context) {
-	var sent *http.Request
-	if x.transport != nil {
-		sent, x.resp, x.err = x.transport.send(ctx, x.request, x.body)
-	} else {
-		sent, x.resp, x.err = sendThroughPipeline(ctx, x.pipeline, x.body)
-	}
-	if x.resp == nil {
-		return
-	}
-	if x.resp.Request == nil {
-		x.resp.Request = sent
-	}
-	x.engine.Observe(x.resp)
-}
-
-func sendThroughPipeline(ctx context.Context, req *policy.Request, body *replay) (*http.Request, *http.Response, error) {
 	if ctx != req.Raw().Context() {
 		req = req.WithContext(ctx)
 	}
@@ -153,17 +95,12 @@ func sendThroughPipeline(ctx context.Context, req *policy.Request, body *replay)
 			err = req.SetBody(reader, req.Raw().Header.Get("Content-Type"))
 		}
 		if err != nil {
-			return nil, nil, err
+			return answer{err: err}
 		}
 	}
 	resp, err := req.Next()
-	return req.Raw(), resp, err
+	return answer{sent: req.Raw(), resp: resp, err: err, lostBelow: write != nil && write.MayHaveApplied()}
 }
 
-// outcome is the last answer as the engine reads it.
-func (x *exchange) outcome() error {
-	if x.err == nil && x.resp.StatusCode >= http.StatusBadRequest {
-		return refusal.AsError(x.resp)
-	}
-	return x.err
-}
+// setToken does nothing, because the pipeline asks the credential itself.
+func (pipelineSender) setToken(string) {}

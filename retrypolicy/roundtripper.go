@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"time"
 
 	"github.com/azsettle/azsettle/internal/refusal"
 	"github.com/azsettle/azsettle/internal/token"
@@ -32,12 +31,12 @@ type roundTripper struct {
 }
 
 func (t roundTripper) RoundTrip(req *http.Request) (*http.Response, error) {
-	x := exchange{Policy: t.policy, request: req, transport: &transportCall{next: t.next, bearer: token.Bearer(req)}}
+	x := &exchange{Policy: t.policy, request: req, sender: &transportSender{next: t.next, req: req, bearer: token.Bearer(req)}}
 	if req.Body != nil && req.Body != http.NoBody && req.GetBody == nil {
 		x.body = replayOf(req.Body)
 		defer req.Body.Close()
 	}
-	gaveUp := x.run()
+	gaveUp := x.run("retrypolicy.Policy.RoundTrip")
 	if gaveUp != nil && x.resp == nil && req.Context().Err() == nil {
 		x.resp, x.err = refusal.Response(gaveUp), nil // the last try drew no response, so the last refusal stands
 	}
@@ -59,40 +58,45 @@ func replayOf(body io.Reader) *replay {
 	return newReplay(&spool{stream: body}, 0)
 }
 
-// A transportCall sends one request through a RoundTripper. Authentication lies above it, so
-// it has to mind the token itself.
-type transportCall struct {
-	next    http.RoundTripper
-	bearer  string // empty if a layer below adds the token
-	renewed bool
-	tried   bool
+// A transportSender sends a request through a RoundTripper. Authentication lies above it, so it has to mind the token
+// itself.
+type transportSender struct {
+	next   http.RoundTripper
+	req    *http.Request
+	bearer string // empty if a layer below adds the token
+	tried  bool
 }
 
-func (c *transportCall) send(ctx context.Context, req *http.Request, body *replay) (*http.Request, *http.Response, error) {
-	var err error
-	if c.tried || body != nil {
-		req = req.Clone(ctx) // a RoundTripper may not change its caller's request
+func (s *transportSender) send(ctx context.Context, body *replay) answer {
+	req := s.req
+	if s.tried || body != nil {
+		var err error
+		if req, err = s.clone(ctx, body); err != nil {
+			return answer{err: err}
+		}
+	}
+	s.tried = true
+	resp, err := s.next.RoundTrip(req)
+	return answer{sent: req, resp: resp, err: err, bearer: s.bearer}
+}
+
+// clone returns the request with its body from the start. A RoundTripper may not change its caller's.
+func (s *transportSender) clone(ctx context.Context, body *replay) (req *http.Request, err error) {
+	req = s.req.Clone(ctx)
+	if s.bearer != "" {
+		req.Header.Set("Authorization", "Bearer "+s.bearer)
 	}
 	if body != nil {
 		req.GetBody = func() (io.ReadCloser, error) { return body.open(ctx) }
 	}
-	if req.GetBody != nil && (c.tried || body != nil) {
-		if req.Body, err = req.GetBody(); err != nil {
-			return nil, nil, err
-		}
+	if req.GetBody != nil {
+		req.Body, err = req.GetBody()
 	}
-	if c.renewed {
-		req.Header.Set("Authorization", "Bearer "+c.bearer)
-	}
-	c.tried = true
-	resp, err := c.next.RoundTrip(req)
-	return req, resp, err
+	return req, err
 }
 
-func (c *transportCall) setToken(fresh string) {
-	if c.bearer != "" {
-		c.bearer, c.renewed = fresh, true
+func (s *transportSender) setToken(fresh string) {
+	if s.bearer != "" {
+		s.bearer = fresh
 	}
 }
-
-func (c *transportCall) expires() time.Time { return token.Parse(c.bearer).Expires }

@@ -69,7 +69,7 @@ func newInquiry(cred azcore.TokenCredential, a Access, o *Options) (*inquiry, er
 
 // identify finds out whether the principal is the caller. If tokens are not JWTs, the caller has no known ID.
 func (q *inquiry) identify(ctx context.Context) error {
-	self, err := q.Evidence.Self(ctx)
+	self, err := q.Azure.Self(ctx)
 	if err == nil && (q.principal == "" || q.principal == self.Object) {
 		q.principal, q.caller = self.Object, true
 	}

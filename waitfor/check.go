@@ -5,12 +5,11 @@ import (
 	"context"
 	"errors"
 	"strings"
-	"sync"
-	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 
 	"github.com/azsettle/azsettle/internal/client"
+	"github.com/azsettle/azsettle/internal/parallel"
 	"github.com/azsettle/azsettle/internal/rbac"
 )
 
@@ -27,7 +26,7 @@ type Report struct {
 
 // Check reports what a principal may do now. It never waits. If any action is missing it returns the
 // whole Report and ErrDenied; unverified actions alone are no error.
-func Check(ctx context.Context, cred azcore.TokenCredential, a Access, o *Options) (report Report, err error) {
+func Check(ctx context.Context, cred azcore.TokenCredential, a Access, o *Options) (_ Report, err error) {
 	q, err := newInquiry(cred, a, o)
 	if err != nil {
 		return Report{}, err
@@ -38,23 +37,28 @@ func Check(ctx context.Context, cred azcore.TokenCredential, a Access, o *Option
 		return Report{}, err
 	}
 
-	var listed rbac.Evidence
-	var reading sync.WaitGroup
-	if q.caller {
-		reading.Go(func() { listed = q.Evidence.Permissions(ctx, q.scope) })
-	}
-	query := rbac.Query{Principal: q.principal, Scope: q.scope, Since: time.Now()}
-	grants := q.Evidence.Grants(ctx, query)
-	denials, denialsErr := q.Evidence.Denials(ctx, q.principal, q.scope, grants)
-	reading.Wait()
+	var listed, grants rbac.Evidence
+	var denials rbac.Denials
+	denialsErr := parallel.All(ctx, func(ctx context.Context) (err error) {
+		grants = q.Reader.Grants(ctx, rbac.Query{Principal: q.principal, Scope: q.scope})
+		denials, err = q.Reader.Denials(ctx, q.principal, q.scope, grants)
+		return err
+	}, func(ctx context.Context) error {
+		if q.caller {
+			listed = q.Reader.Permissions(ctx, q.scope)
+		}
+		return nil
+	})
 	if err := cmp.Or(ctx.Err(), stopsInquiry(grants.Err), stopsInquiry(listed.Err)); err != nil {
 		return Report{}, err
 	}
 	noGroup := false
 	if group := q.scope.Container(); group.IsGroup() && !grants.Complete {
-		noGroup, _ = q.Evidence.GroupIsMissing(ctx, group, query.Since)
+		name, _, err := q.Reader.GroupName(ctx, group, rbac.Freshness{})
+		noGroup = err == nil && name.Missing
 	}
 
+	var report Report
 	var denied *Error
 	granted, shown := grants.Index(), listed.Index()
 	for _, action := range q.actions {
@@ -75,12 +79,11 @@ func Check(ctx context.Context, cred azcore.TokenCredential, a Access, o *Option
 			Verdict: Denied, Reason: ReasonNoGrant, Attempts: 1,
 			PrincipalID: q.principal, Action: action.Name, DataAction: action.Data, Scope: string(q.scope),
 		}
-		query.Action = action
 		if noGroup {
 			denied.Reason = ReasonGroupNotFound
 		} else if blocked == rbac.Yes {
 			denied.Reason, denied.Detail = ReasonDenyAssignment, "deny assignment "+name
-		} else if role := q.Evidence.Eligible(ctx, query); role != "" {
+		} else if role := q.Reader.Eligible(ctx, q.principal, q.scope, action); role != "" {
 			denied.Reason, denied.Detail = ReasonNotActivated, "eligible for "+role
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/cloud"
 
 	"github.com/azsettle/azsettle/internal/client"
+	"github.com/azsettle/azsettle/internal/verdict"
 	"github.com/azsettle/azsettle/internal/wait"
 )
 
@@ -24,7 +25,18 @@ type Options struct {
 	// OnEvent is told how the wait stands, on the waiting call's goroutine and with its context.
 	// Without it, a wait that passes 10 s logs one line a minute through slog.Default.
 	OnEvent func(context.Context, Event)
+	// Tracker shares what the wait learns with other waits and policies. With nil it has one of its own.
+	Tracker *Tracker
 }
+
+// A Tracker holds what a program's calls have learned: its writes, the evidence read, and whose turn it is. Policies,
+// explicit waits and pim clients that share one share all that, under any credentials. Verdicts stay per identity.
+//
+// It is safe for concurrent use, its memory is bounded, and it needs no closing.
+type Tracker wait.Tracker
+
+// NewTracker returns a Tracker that knows nothing yet.
+func NewTracker() *Tracker { return &Tracker{} }
 
 // Limits says how long each verdict is waited on. Zero is the default, and a negative limit means not to wait.
 type Limits struct {
@@ -33,8 +45,9 @@ type Limits struct {
 	// Unknown counts from the first refusal. The default is the service's: 10 minutes; 20 in a
 	// management group; 15 for App Configuration; 5 for directory replication.
 	Unknown time.Duration
-	// Grace is how long "no grant allows it" must hold before it is a denial. The default is
-	// 20 s in retrypolicy and Retry, and 2 minutes in other waits and in a new management group.
+	// Grace is how long "no grant allows it" or "no such management group" must hold before it is a denial. The
+	// default is 20 s in retrypolicy and Retry, and 2 minutes in other waits and in a new management group. Make it
+	// negative where a wrong "no" is harmless, as in an existence check before a create.
 	Grace time.Duration
 	// Settle is how old a grant must be to count as in force, where nothing can probe it.
 	// The default is 5 minutes.
@@ -54,7 +67,7 @@ type Result struct {
 // WithLimits sets limits for the calls made with the returned context, in every package. Its zero
 // fields leave the limits of the options as they are.
 func WithLimits(ctx context.Context, l Limits) context.Context {
-	return wait.WithLimits(ctx, wait.Limits(l))
+	return wait.WithLimits(ctx, verdict.Limits(l))
 }
 
 // WithChange says that access at scope was changed elsewhere, at the given time. Refusals within
@@ -63,9 +76,11 @@ func WithChange(ctx context.Context, scope string, at time.Time) context.Context
 	return wait.WithChange(ctx, scope, at)
 }
 
-// NoWait makes calls try once and look at the evidence once, without sleeping. Where they would wait they
-// return ErrNotYet with RetryAfter. Limits count from firstRefused, which the caller keeps between
-// calls; the zero time means now.
+// NoWait makes calls try once and read the evidence, without sleeping. Where they would wait they return ErrNotYet with
+// RetryAfter. Limits count from firstRefused, which the caller keeps between calls; the zero time means now.
+//
+// Keep the Policy or Tracker between calls too. It gives each action that is refused later its own grace period and
+// limit, lets a denial stand until a grant is listed, and spreads a crowd's RetryAfter.
 func NoWait(ctx context.Context, firstRefused time.Time) context.Context {
 	return wait.NoWait(ctx, firstRefused)
 }
@@ -74,7 +89,9 @@ func (o *Options) engine(cred azcore.TokenCredential) (*wait.Engine, error) {
 	if o == nil {
 		o = &Options{}
 	}
-	return wait.New(cred, o.ClientOptions, wait.Limits(o.Limits), o.OnEvent)
+	return wait.New(cred, wait.Options{
+		ClientOptions: o.ClientOptions, Limits: verdict.Limits(o.Limits), OnEvent: o.OnEvent, Tracker: (*wait.Tracker)(o.Tracker),
+	})
 }
 
 // observe runs a call whose success is the service's own.

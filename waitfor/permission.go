@@ -3,16 +3,19 @@ package waitfor
 import (
 	"cmp"
 	"context"
-	"net/http"
+	"errors"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
-	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 
 	"github.com/azsettle/azsettle/internal/client"
 	"github.com/azsettle/azsettle/internal/rbac"
+	"github.com/azsettle/azsettle/internal/reason"
 	"github.com/azsettle/azsettle/internal/refusal"
+	"github.com/azsettle/azsettle/internal/scope"
 	"github.com/azsettle/azsettle/internal/wait"
 )
 
@@ -33,7 +36,7 @@ func Permission(ctx context.Context, cred azcore.TokenCredential, a Access, o *O
 		return Result{}, err
 	}
 	p := &permissionWait{inquiry: q, reads: readsAt(q.scope)}
-	r, err := q.Run(ctx, wait.Call{Name: "waitfor.Permission", Try: p.try, ReadOnly: true})
+	r, err := q.Run(ctx, wait.Call{Name: "waitfor.Permission", Subject: p.subject(p.scope), Profile: wait.ProbeProfile, Try: p.try})
 	return Result{Waited: r.Waited, Attempts: r.Attempts, Observed: err == nil && p.observed}, err
 }
 
@@ -44,15 +47,52 @@ const dataPlaneLag = 2 * time.Minute
 type permissionWait struct {
 	*inquiry
 	reads    []read
+	tried    bool
 	observed bool
 	settling wait.Settling
 
 	firstUnlisted, unlisted time.Time // when the permissions API first and last lacked an action
 }
 
-func (p *permissionWait) try(ctx context.Context) error {
+// subject names the access that is waited for, at a scope.
+func (p *permissionWait) subject(at scope.Scope) string {
+	return strings.ToLower(fmt.Sprintln(p.principal, at, p.actions))
+}
+
+func (p *permissionWait) try(ctx context.Context) wait.Outcome {
+	defer func() { p.tried = true }()
+	probes, err := p.chooseProbes(ctx)
+	if err != nil || probes == nil {
+		return wait.Probed(err)
+	}
+	probe := wait.All(probes...)
+	if err := probe(ctx); err != nil {
+		return wait.Probed(err)
+	}
+	return wait.Outcome{Confirm: &wait.Confirmation{Probe: probe, Of: p.subject(p.grantedAt(ctx)), Passed: true}}
+}
+
+// grantedAt returns the scope of the one assignment that allows every action, or else the wait's own. Replicas learn of
+// an assignment for all the scopes within it at once, so the waits at those can share their confirmation.
+func (p *permissionWait) grantedAt(ctx context.Context) scope.Scope {
+	if p.observed && !p.tried {
+		return p.scope // no evidence has been read, and it is not worth a request
+	}
+	grants := p.Reader.Grants(ctx, rbac.Query{Principal: p.principal, Scope: p.scope, Freshness: rbac.Freshness{MaxAge: time.Minute, Optional: true}})
+	first := grants.Find(p.actions[0])
+	for _, action := range p.actions {
+		found := grants.Find(action)
+		if found.Match != rbac.Yes || found.Scope != first.Scope || !found.Oldest.Equal(found.Newest) {
+			return p.scope
+		}
+	}
+	return first.Scope
+}
+
+// chooseProbes returns the probes that can show the access, or a refusal if the records rule it out.
+func (p *permissionWait) chooseProbes(ctx context.Context) ([]wait.Probe, error) {
 	if err := p.identify(ctx); err != nil {
-		return err
+		return nil, err
 	}
 	var probes []wait.Probe
 	var inferred []rbac.Action
@@ -63,13 +103,12 @@ func (p *permissionWait) try(ctx context.Context) error {
 			inferred = append(inferred, action)
 		}
 	}
-	if p.observed = inferred == nil; !p.observed {
-		more, err := p.infer(ctx, inferred)
-		if probes = append(probes, more...); err != nil || probes == nil {
-			return err
-		}
+	p.observed = inferred == nil
+	if p.observed {
+		return probes, nil
 	}
-	return wait.All(probes...).Confirmed(ctx)
+	more, err := p.infer(ctx, inferred)
+	return append(probes, more...), err
 }
 
 // infer returns a refusal unless the records show every action, and then the probes that can bear them out.
@@ -85,20 +124,23 @@ func (p *permissionWait) infer(ctx context.Context, actions []rbac.Action) ([]wa
 			probes = append(probes, func(ctx context.Context) error { _, err := p.askPermissions(ctx, actions); return err })
 		}
 	}
-	grants := p.Evidence.Grants(ctx, rbac.Query{Principal: p.principal, Scope: p.scope, Since: time.Now()})
+	grants := p.Reader.Grants(ctx, rbac.Query{Principal: p.principal, Scope: p.scope})
 	if err := stopsInquiry(grants.Err); err != nil {
 		return nil, err
 	}
 	if missing := p.lacking(grants, actions); missing != nil && !listed.Complete {
 		// With no role at all, the question itself may be refused.
 		if refused := refusal.FromError(listed.Err); refused != nil {
-			missing.Request, missing.Principal, missing.Err = refused.Request, cmp.Or(missing.Principal, refused.Principal), listed.Err
+			missing = &refusal.Refusal{Reason: missing.Reason, Needs: missing.Needs, Principal: cmp.Or(p.principal, refused.Principal), Err: listed.Err}
 		}
 		return nil, p.noteUnlisted(missing)
 	}
-	denials, err := p.Evidence.Denials(ctx, p.principal, p.scope, grants)
+	denials, err := p.Reader.Denials(ctx, p.principal, p.scope, grants)
+	if err := stopsInquiry(err); err != nil {
+		return nil, err
+	}
 	if fault := cmp.Or(transient(grants.Err), transient(err)); fault != nil {
-		return nil, &refusal.Refusal{Kind: refusal.Unavailable, Err: fault}
+		return nil, &refusal.Refusal{Reason: reason.Unavailable, Err: fault}
 	}
 
 	var youngest rbac.Action
@@ -109,11 +151,11 @@ func (p *permissionWait) infer(ctx context.Context, actions []rbac.Action) ([]wa
 		blocked, name := denials.Blocks(action)
 		switch {
 		case blocked == rbac.Yes:
-			return nil, p.refuse(refusal.DenyAssignment, "deny assignment "+name, action)
+			return nil, p.refuse(reason.DenyAssignment, "deny assignment "+name, action)
 		case blocked == rbac.Maybe:
-			return nil, p.refuse(refusal.Unverifiable, "deny assignment "+name, action)
+			return nil, p.refuse(reason.Unverifiable, "deny assignment "+name, action)
 		case found.Match == rbac.Maybe:
-			return nil, p.refuse(refusal.Unverifiable, "", action)
+			return nil, p.refuse(reason.Unverifiable, "", action)
 		}
 		standIn := slices.IndexFunc(p.reads, func(r read) bool {
 			return p.caller && !action.Data && (listed.Proves([]rbac.Action{r.action}, action) || grants.Proves([]rbac.Action{r.action}, action))
@@ -160,13 +202,11 @@ func (p *permissionWait) unsettledSince(action rbac.Action, found rbac.Finding, 
 
 // askPermissions returns a refusal if the permissions API answers and lacks one of the actions.
 func (p *permissionWait) askPermissions(ctx context.Context, actions []rbac.Action) (rbac.Evidence, error) {
-	var resp *http.Response
-	listed := p.Evidence.Permissions(policy.WithCaptureResponse(ctx, &resp), p.scope)
+	listed := p.Reader.Permissions(ctx, p.scope)
 	if err := cmp.Or(stopsInquiry(listed.Err), transient(listed.Err)); err != nil {
 		return listed, err
 	}
 	if missing := p.lacking(listed, actions); missing != nil && listed.Complete {
-		missing.Request = client.Value(resp).Request // for its token, which a new one may put right
 		return listed, missing
 	}
 	return listed, nil
@@ -178,25 +218,31 @@ func (p *permissionWait) lacking(e rbac.Evidence, actions []rbac.Action) *refusa
 	if len(missing) == 0 {
 		return nil
 	}
-	r := p.refuse(refusal.RBAC, "", missing...)
-	r.Err = e.Err
-	return r
+	return &refusal.Refusal{Reason: reason.AccessRefused, Principal: p.principal, Needs: p.needs(missing...), Err: e.Err}
 }
 
-func (q *inquiry) refuse(kind refusal.Kind, detail string, actions ...rbac.Action) *refusal.Refusal {
-	r := &refusal.Refusal{Kind: kind, Principal: q.principal, Detail: detail}
+func (q *inquiry) refuse(why reason.Reason, detail string, action rbac.Action) *refusal.Refusal {
+	return &refusal.Refusal{Reason: why, Principal: q.principal, Detail: detail, Needs: q.needs(action)}
+}
+
+func (q *inquiry) needs(actions ...rbac.Action) (needs []refusal.Need) {
 	for _, action := range actions {
-		r.Needs = append(r.Needs, wait.NeedOf(action, q.scope))
+		needs = append(needs, wait.NeedOf(action, q.scope))
 	}
-	return r
+	return needs
 }
 
 // stopsInquiry returns err if it is about the whole question, not only about reading evidence.
 func stopsInquiry(err error) error {
-	if r := refusal.FromError(err); r != nil && r.Kind == refusal.WrongTenant || refusal.HasCode(err, "SubscriptionNotFound") {
-		return err
+	r := refusal.FromError(err)
+	switch {
+	case r != nil && r.Reason == reason.WrongTenant:
+	case refusal.HasCode(err, "SubscriptionNotFound"):
+	case errors.As(err, new(client.Unanswered)) && !refusal.Transient(err):
+	default:
+		return nil
 	}
-	return nil
+	return err
 }
 
 func transient(err error) error {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/azsettle/azsettle/internal/client"
 	"github.com/azsettle/azsettle/internal/rbac"
+	"github.com/azsettle/azsettle/internal/reason"
 	"github.com/azsettle/azsettle/internal/refusal"
 	"github.com/azsettle/azsettle/internal/scope"
 	"github.com/azsettle/azsettle/internal/wait"
@@ -67,9 +68,8 @@ func (q *inquiry) probe(r read, wanted rbac.Action) wait.Probe {
 		if refusal.HasCode(err, "ResourceGroupNotFound", "ResourceNotFound", "DeploymentNotFound", "PolicyAssignmentNotFound", "PolicyDefinitionNotFound") {
 			return nil
 		}
-		if refused := refusal.FromError(err); refused != nil && refused.Kind == refusal.RBAC {
-			refused.Needs = []refusal.Need{wait.NeedOf(wanted, q.scope)}
-			return refused
+		if refused := refusal.FromError(err); refused != nil && refused.Reason == reason.AccessRefused {
+			return refused.Restated(refused.Reason, wait.NeedOf(wanted, q.scope))
 		}
 		return err
 	}

@@ -4,13 +4,15 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"net/url"
 	"strings"
-	"sync"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
 
-	"github.com/azsettle/azsettle/internal/client"
+	"github.com/azsettle/azsettle/internal/azsdk"
+	"github.com/azsettle/azsettle/internal/journal"
+	"github.com/azsettle/azsettle/internal/reason"
 	"github.com/azsettle/azsettle/internal/refusal"
 	"github.com/azsettle/azsettle/internal/wait"
 )
@@ -19,9 +21,9 @@ import (
 // requests with the context that it is given.
 //
 // A what-if's denial arrives inside its last poll, with status 200, and the official poller returns no
-// error for that. Retry sees op's responses, so if the last one says that an operation failed, op has failed.
+// error for that. Retry keeps op's responses until op returns, and if one hides such a failure, op has failed.
 // If op calls policy.WithCaptureResponse, it hides them unless its client has a retrypolicy.Policy, and must
-// then return runtime.NewResponseError of the last one itself.
+// then return runtime.NewResponseError of the failed one itself.
 //
 // Retry never resubmits after a refused poll (ReasonPollRefused) or a deployment that may be partly
 // applied. Waits do not nest: a retrypolicy.Policy within op and Retry share one limit.
@@ -33,23 +35,76 @@ func Retry(ctx context.Context, cred azcore.TokenCredential, op func(context.Con
 	if err != nil {
 		return Result{}, err
 	}
-	var refused *http.Request
-	var responses []*http.Response
-	result, err := observe(ctx, e, wait.Call{Name: "waitfor.Retry", Callers: true, Resubmits: true, NewSignIn: true, Try: func(ctx context.Context) error {
-		watched := &watchedContext{Context: ctx}
-		err := op(wait.WithListener(watched, func(resp *http.Response) { watched.add(&resp) }))
-		responses = watched.responses()
-		err = outcome(err, responses)
-		if r := refusal.FromError(err); r != nil {
-			refused = r.Request
+	r := &retrying{Engine: e, op: op}
+	return observe(e.WithOperation(ctx), e, wait.Call{Name: "waitfor.Retry", Profile: wait.RetryProfile, Try: r.try})
+}
+
+type retrying struct {
+	*wait.Engine
+	op      func(context.Context) error
+	refused *http.Request // in the last run that was refused
+}
+
+func (r *retrying) try(ctx context.Context) wait.Outcome {
+	responses, err := wait.Watch(ctx, r.op)
+	if refusal.Response(err) == nil && !errors.As(err, new(*Error)) && !refusal.Transient(err) {
+		if failed := hiddenFailure(responses); failed != nil {
+			err = errors.Join(err, runtime.NewResponseError(failed))
 		}
-		return err
-	}})
-	// The context can end after the write that was refused has gone through, while op polls it.
-	if gaveUp, ok := errors.AsType[*Error](err); ok && refused != nil && ctx.Err() != nil && acceptance(responses, refused) != nil {
-		gaveUp.Accepted = true
 	}
-	return result, err
+	if err == nil {
+		r.noteSuccesses(responses)
+		return wait.Outcome{}
+	}
+	o := wait.Outcome{Err: err, Refusal: refusal.FromError(err)}
+	if o.Refusal == nil || o.Refusal.Request == nil {
+		// A throttled request was not processed. But a throttled read may be the poll of one that was.
+		last := refusal.Response(err)
+		o.Harmless = refusal.Status(err) == http.StatusTooManyRequests && last != nil && last.Request != nil && !refusal.IsRead(last.Request.Method)
+		// The context can end after the write that was refused has gone through, while op polls it.
+		o.Accepted = r.refused != nil && acceptance(responses, r.refused) != nil
+		return o
+	}
+	r.refused = o.Refusal.Request
+
+	// A poller's last request reads the resource itself.
+	var written *http.Response
+	if refusal.IsRead(r.refused.Method) && o.Refusal.Reason != reason.NotFound {
+		written = acceptance(responses, r.refused)
+	}
+	o.Accepted = written != nil || o.Refusal.Poll
+	if o.Refusal.Poll || written != nil && startsOperation(written) {
+		o.Refusal = o.Refusal.Restated(reason.PollRefused, o.Refusal.Needs...)
+	}
+	return o
+}
+
+// noteSuccesses ends what is remembered against the requests of an operation that has succeeded.
+func (r *retrying) noteSuccesses(responses []*http.Response) {
+	for _, resp := range responses {
+		if req := resp.Request; req != nil && resp.StatusCode < http.StatusMultipleChoices {
+			r.Journal.Succeeded(journal.RouteOf(r.Azure.IdentityOf(req), req))
+		}
+	}
+}
+
+// hiddenFailure returns a poll that says with status 200 that its operation has failed, or nil. The official poller
+// reports that only at an Azure-AsyncOperation URL, so if op went on after one of those, it has chosen to.
+func hiddenFailure(responses []*http.Response) *http.Response {
+	reported := map[string]bool{}
+	for i, resp := range responses {
+		if link, err := url.Parse(resp.Header.Get("Azure-AsyncOperation")); err == nil {
+			reported[link.Path] = true
+		}
+		if resp.StatusCode != http.StatusOK || resp.Request == nil || !refusal.IsPoll(resp.Request) {
+			continue
+		}
+		handled := reported[resp.Request.URL.Path] && responses[i] != responses[len(responses)-1]
+		if body, _ := azsdk.Downloaded(resp); !handled && refusal.Failed(body) {
+			return resp
+		}
+	}
+	return nil
 }
 
 // acceptance returns the response that accepted a write of the resource that req is for, or nil.
@@ -63,67 +118,6 @@ func acceptance(responses []*http.Response, req *http.Request) *http.Response {
 	return nil
 }
 
-// outcome is what an operation came to, given its error and the responses that it drew.
-func outcome(err error, responses []*http.Response) error {
-	if len(responses) == 0 || wait.Public.IsError(err) {
-		return err
-	}
-	if last := responses[len(responses)-1]; refusal.Response(err) == nil && last.StatusCode == http.StatusOK &&
-		(last.Request == nil || refusal.IsPoll(last.Request)) {
-		if body, _ := refusal.Downloaded(last); refusal.Failed(body) {
-			return errors.Join(err, runtime.NewResponseError(last))
-		}
-	}
-	r := refusal.FromError(err)
-	if r == nil || r.Request == nil || r.Kind == refusal.NotFound || !refusal.IsRead(r.Request.Method) {
-		return err
-	}
-	written := acceptance(responses, r.Request)
-	if written == nil {
-		return err
-	}
-	// A poller's last request reads the resource itself.
-	r.Accepted, r.Poll = true, written.Header.Get("Location")+written.Header.Get("Azure-AsyncOperation") != "" || written.StatusCode == http.StatusAccepted
-	return r
-}
-
-// maxWatched bounds the responses that are kept of one run of an operation.
-const maxWatched = 256
-
-// A watchedContext collects the responses to the requests made with it. It is policy.WithCaptureResponse
-// with a place for each response, so that an operation may make requests concurrently.
-type watchedContext struct {
-	context.Context
-	mu    sync.Mutex
-	slots []**http.Response
-}
-
-func (c *watchedContext) Value(key any) any {
-	value := c.Context.Value(key)
-	if !client.IsCaptureKey(key) {
-		return value
-	}
-	slot, callersOwn := value.(**http.Response)
-	if !callersOwn {
-		slot = new(*http.Response)
-	}
-	c.add(slot)
-	return slot
-}
-
-func (c *watchedContext) add(slot **http.Response) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.slots = append(c.slots[:min(len(c.slots), maxWatched-1)], slot)
-}
-
-func (c *watchedContext) responses() (responses []*http.Response) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, slot := range c.slots {
-		if resp := *slot; resp != nil {
-			responses = append(responses, resp)
-		}
-	}
-	return responses
+func startsOperation(resp *http.Response) bool {
+	return resp.StatusCode == http.StatusAccepted || resp.Header.Get("Location") != "" || resp.Header.Get("Azure-AsyncOperation") != ""
 }

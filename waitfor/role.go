@@ -33,7 +33,7 @@ func NarrowestRole(ctx context.Context, cred azcore.TokenCredential, a Access, o
 	}
 	ctx, end := q.Span(ctx, "waitfor.NarrowestRole")
 	defer func() { end(err) }()
-	roles, err := q.Evidence.Roles(ctx, q.scope)
+	roles, _, err := q.Reader.Roles(ctx, q.scope, rbac.Freshness{})
 	if err != nil {
 		return Role{}, err
 	}

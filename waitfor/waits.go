@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
@@ -12,6 +13,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/managementgroups/armmanagementgroups"
 
 	"github.com/azsettle/azsettle/internal/client"
+	"github.com/azsettle/azsettle/internal/reason"
 	"github.com/azsettle/azsettle/internal/refusal"
 	"github.com/azsettle/azsettle/internal/scope"
 	"github.com/azsettle/azsettle/internal/wait"
@@ -33,15 +35,20 @@ func ManagementGroup(ctx context.Context, cred azcore.TokenCredential, id mgid.I
 	if err != nil {
 		return Result{}, err
 	}
-	probe := wait.Probe(func(ctx context.Context) error {
+	return awaitProbe(ctx, e, "waitfor.ManagementGroup", string(id.Key()), func(ctx context.Context) error {
 		_, err := groups.Get(ctx, id.Name(), &armmanagementgroups.ClientGetOptions{CacheControl: new("no-cache")})
-		if refusal.Status(err) == http.StatusNotFound { // Azure's rarer way to say what it mostly says with 403
-			return &refusal.Refusal{Kind: refusal.RBAC, Err: err, Request: refusal.Response(err).Request,
-				Needs: []refusal.Need{{Action: "Microsoft.Management/managementGroups/read", Scope: id.String()}}}
+		if r := refusal.FromError(err); r != nil && r.Reason == reason.NotFound { // Azure's rarer way to say what it mostly says with 403
+			return r.Restated(reason.AccessRefused, refusal.Need{Action: refusal.GroupRead, Scope: id.String()})
 		}
 		return err
 	})
-	return observe(ctx, e, wait.Call{Name: "waitfor.ManagementGroup", Try: probe.Confirmed, ReadOnly: true})
+}
+
+// awaitProbe waits until a probe of the subject passes, and is confirmed.
+func awaitProbe(ctx context.Context, e *wait.Engine, name, subject string, probe wait.Probe) (Result, error) {
+	return observe(ctx, e, wait.Call{Name: name, Subject: subject, Profile: wait.ProbeProfile, Try: func(context.Context) wait.Outcome {
+		return wait.Outcome{Confirm: &wait.Confirmation{Probe: probe, Of: name + subject}}
+	}})
 }
 
 // Principal waits until Microsoft Graph shows a user, group or service principal. The caller needs a
@@ -61,7 +68,7 @@ func Principal(ctx context.Context, cred azcore.TokenCredential, objectID string
 		return Result{}, fmt.Errorf("waitfor: %w", err)
 	}
 	// One GET is not worth the Graph SDK, which takes minutes to build.
-	probe := wait.Probe(func(ctx context.Context) error {
+	return awaitProbe(ctx, e, "waitfor.Principal", id, func(ctx context.Context) error {
 		req, err := runtime.NewRequest(ctx, http.MethodGet, endpoint+"/v1.0/directoryObjects/"+id)
 		if err != nil {
 			return err
@@ -71,11 +78,10 @@ func Principal(ctx context.Context, cred azcore.TokenCredential, objectID string
 		case err != nil || resp.StatusCode == http.StatusOK:
 			return err
 		case resp.StatusCode == http.StatusNotFound:
-			return &refusal.Refusal{Kind: refusal.Directory, Principal: id, Err: runtime.NewResponseError(resp)}
+			return &refusal.Refusal{Reason: reason.Directory, Principal: id, Err: runtime.NewResponseError(resp)}
 		}
 		return runtime.NewResponseError(resp)
 	})
-	return observe(ctx, e, wait.Call{Name: "waitfor.Principal", Try: probe.Confirmed, ReadOnly: true})
 }
 
 // Token waits until cred yields a token, which a new application, secret or federated credential may
@@ -88,8 +94,9 @@ func Token(ctx context.Context, cred azcore.TokenCredential, t policy.TokenReque
 	if err != nil {
 		return Result{}, err
 	}
-	return observe(ctx, e, wait.Call{Name: "waitfor.Token", ReadOnly: true, NewSignIn: true, Try: func(ctx context.Context) error {
+	try := func(ctx context.Context) wait.Outcome {
 		_, err := cred.GetToken(client.Bypass(ctx), t)
-		return err
-	}})
+		return wait.Probed(err)
+	}
+	return observe(ctx, e, wait.Call{Name: "waitfor.Token", Subject: strings.Join(t.Scopes, " "), Profile: wait.TokenProfile, Try: try})
 }

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
@@ -19,6 +20,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/tracing"
 
 	"github.com/azsettle/azsettle/internal/token"
+	"github.com/azsettle/azsettle/internal/turns"
 )
 
 // Module and Version name the library in telemetry and traces.
@@ -35,30 +37,34 @@ const VaultAPIVersion = "2026-02-01"
 type Azure struct {
 	// Tokens caches the caller's credential, and renews it if it can be.
 	Tokens token.Renewable
+	// Seen knows the tokens that have gone by, on our requests and on the caller's.
+	Seen *token.Seen
+	// Tracer is the library's own.
+	Tracer tracing.Tracer
 
 	options  azcore.ClientOptions
 	cloud    knownCloud // zero for a private cloud
 	arm      *arm.Client
 	armHost  string
 	armScope string
+
+	self, last atomic.Pointer[token.Identity] // in the token for Resource Manager, and in the last one for any service
+	skew       atomic.Int64                   // how far our clock is ahead of Azure's
 }
 
-// New checks the options and returns an Azure. It sends nothing.
-func New(cred azcore.TokenCredential, options azcore.ClientOptions) (*Azure, error) {
-	if cred == nil {
+// New checks the options and returns an Azure, whose requests the scheduler paces. It sends nothing.
+func New(cred azcore.TokenCredential, options azcore.ClientOptions, scheduler *turns.Scheduler) (*Azure, error) {
+	if token.IsNil(cred) {
 		return nil, errors.New("the credential is nil")
 	}
 	if options.Cloud.Services == nil && options.Cloud.ActiveDirectoryAuthorityHost == "" {
 		options.Cloud = cloud.AzurePublic
 	}
-	options.PerCallPolicies = slices.Clone(options.PerCallPolicies)
-	options.PerRetryPolicies = slices.Concat(
-		[]policy.Policy{&gate{timeout: options.Retry.TryTimeout == 0, notBefore: map[lane]time.Time{}}}, options.PerRetryPolicies)
-	options.Transport = withoutRedirects(options.Transport)
-	options.APIVersion = "" // the caller's version is for the caller's service
-
 	service := options.Cloud.Services[cloud.ResourceManager]
-	a := &Azure{options: options, armHost: hostOf(service.Endpoint), armScope: service.Audience + "/.default"}
+	a := &Azure{
+		Tracer:  options.TracingProvider.NewTracer(Module, Version),
+		armHost: hostOf(service.Endpoint), armScope: service.Audience + "/.default", Seen: token.NewSeen(),
+	}
 	for _, known := range knownClouds {
 		if known.arm == a.armHost {
 			a.cloud = known
@@ -67,32 +73,24 @@ func New(cred azcore.TokenCredential, options azcore.ClientOptions) (*Azure, err
 	if a.Tokens, _ = cred.(token.Renewable); a.Tokens == nil {
 		a.Tokens = token.NewSource(cred, nil, 0)
 	}
+
+	options.PerCallPolicies = slices.Clone(options.PerCallPolicies)
+	options.PerRetryPolicies = slices.Concat([]policy.Policy{gate{a, scheduler}}, options.PerRetryPolicies)
+	options.Transport = withoutRedirects(options.Transport)
+	options.APIVersion = "" // the caller's version is for the caller's service
+	a.options = options
 	var err error
 	a.arm, err = arm.NewClient(Module, Version, a.Credential(), a.ARMOptions())
 	return a, err
 }
 
-// Credential is the credential to give an official client.
-func (a *Azure) Credential() azcore.TokenCredential { return uncached{a.Tokens} }
-
-// uncached reports each token as expired, which makes azcore ask again for every request.
-// A renewed token is then sent at once, and not up to 30 s later.
-type uncached struct{ azcore.TokenCredential }
-
-func (u uncached) GetToken(ctx context.Context, request policy.TokenRequestOptions) (azcore.AccessToken, error) {
-	t, err := u.TokenCredential.GetToken(ctx, request)
-	t.ExpiresOn = time.Now().Add(-time.Second)
-	return t, err
+// Local returns what our clock showed when Azure's showed t.
+func (a *Azure) Local(t time.Time) time.Time {
+	if t.IsZero() {
+		return t
+	}
+	return t.Add(time.Duration(a.skew.Load()))
 }
-
-// ARMToken returns the token that requests to Resource Manager carry.
-func (a *Azure) ARMToken(ctx context.Context) (string, error) {
-	t, err := a.Tokens.GetToken(Bypass(ctx), policy.TokenRequestOptions{Scopes: []string{a.armScope}, EnableCAE: true})
-	return t.Token, err
-}
-
-// Tracer returns the library's tracer.
-func (a *Azure) Tracer() tracing.Tracer { return a.arm.Tracer() }
 
 // Options returns the options for an official client of the given host.
 func (a *Azure) Options(host string) azcore.ClientOptions {
@@ -132,5 +130,18 @@ func (p ownRequests) Do(req *policy.Request) (*http.Response, error) {
 	if agent := raw.Header.Get("User-Agent"); p.telemetry && !strings.Contains(agent, Module+"/") {
 		raw.Header.Set("User-Agent", agent+" "+Module+"/"+Version)
 	}
-	return req.WithContext(Bypass(Overlapping(raw.Context()))).Next()
+	return req.WithContext(Bypass(raw.Context())).Next()
+}
+
+type bypassKey struct{}
+
+// Bypass marks requests that a retrypolicy.Policy must not hold back.
+func Bypass(ctx context.Context) context.Context { return context.WithValue(ctx, bypassKey{}, true) }
+
+// Bypassed reports whether ctx comes from Bypass.
+func Bypassed(ctx context.Context) bool { return ctx.Value(bypassKey{}) != nil }
+
+// NoRetries turns off azcore's retries, for requests that the wait loop repeats anyway.
+func NoRetries(ctx context.Context) context.Context {
+	return policy.WithRetryOptions(ctx, policy.RetryOptions{MaxRetries: -1})
 }

@@ -2,11 +2,15 @@ package client
 
 import (
 	"errors"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/cloud"
+
+	"github.com/azsettle/azsettle/internal/scope"
+	"github.com/azsettle/azsettle/internal/token"
 )
 
 // The services that azcore's cloud configurations leave out.
@@ -60,13 +64,22 @@ func (a *Azure) VaultSuffix() (string, error) {
 	return "." + hostOf(s.Audience), err
 }
 
-// IsResourceManager reports whether host is the configured cloud's Resource Manager, or one of its regional names.
-func (a *Azure) IsResourceManager(host string) bool {
-	return host == a.armHost || strings.HasSuffix(host, "."+a.armHost)
-}
+// InCloud reports whether an identity's request went to the configured cloud.
+func (a *Azure) InCloud(who token.Identity) bool { return who.Cloud == a.armHost }
 
-// InOtherCloud reports whether host belongs to a known cloud that is not the configured one.
-func (a *Azure) InOtherCloud(host string) bool {
-	return a.cloud.arm != "" && !a.cloud.owns(host) &&
-		slices.ContainsFunc(knownClouds, func(c knownCloud) bool { return c.owns(host) })
+// cloudOf names the cloud that a request goes to, by its Resource Manager.
+func (a *Azure) cloudOf(req *http.Request) string {
+	host := Host(req.URL)
+	if host == a.armHost || strings.HasSuffix(host, "."+a.armHost) { // it has regional names too
+		return a.armHost
+	}
+	for _, known := range knownClouds {
+		if a.cloud.arm != "" && known.owns(host) {
+			return known.arm
+		}
+	}
+	if scope.Nearest(req.URL.Path) != "" {
+		return host // a Resource Manager that we do not know
+	}
+	return a.armHost
 }

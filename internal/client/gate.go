@@ -2,73 +2,99 @@ package client
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 
+	"github.com/azsettle/azsettle/internal/clock"
 	"github.com/azsettle/azsettle/internal/refusal"
+	"github.com/azsettle/azsettle/internal/scope"
+	"github.com/azsettle/azsettle/internal/turns"
 )
 
 // requestTimeout ends a request that hangs, which azcore by default does not.
 const requestTimeout = time.Minute
 
-var errNoAnswer = errors.New("the service did not answer within a minute")
+const errNoAnswer = refusal.Fault("the service did not answer within a minute")
 
-// A gate is the last thing that each of the library's own requests passes, below azcore's retries. So it sees
-// every Retry-After, even one that azcore sits out or that is lost among overlapping probes.
+// A gate is the last thing that each of the library's own requests passes, below azcore's retries. So it can pace
+// every one, and sees every Retry-After, even one that azcore sits out or that is lost among overlapping probes.
 type gate struct {
-	timeout bool // false if the caller has set a TryTimeout
-
-	mu        sync.Mutex
-	notBefore map[lane]time.Time
+	azure     *Azure
+	scheduler *turns.Scheduler
 }
 
-// A lane is requests that are throttled together. Evidence has its own, so that it does not hold up probes.
-type lane struct {
-	host     string
-	evidence bool
-}
-
-func laneOf(req *http.Request) lane {
-	path := strings.ToLower(req.URL.Path)
-	asksHierarchy := req.Method == http.MethodPost && strings.HasPrefix(path, "/providers/")
-	return lane{Host(req.URL), asksHierarchy || strings.Contains(path, "/providers/microsoft.authorization/")}
-}
-
-func (g *gate) Do(req *policy.Request) (*http.Response, error) {
-	ctx, l := req.Raw().Context(), laneOf(req.Raw())
-	if left := g.pause(l, 0); left > 0 {
-		return stillThrottled(req.Raw(), left), nil
+func (g gate) Do(req *policy.Request) (*http.Response, error) {
+	raw := req.Raw()
+	// Each type of resource has a queue of its own, so that a crowd's probes do not hold up a read of evidence.
+	queue := turns.Cause{Bucket: g.azure.BucketOf(raw), Name: scope.Shape(raw.URL.Path)}
+	if err := g.scheduler.Admit(raw.Context(), queue); err != nil {
+		return nil, err
 	}
-	if g.timeout {
+	lane := g.laneOf(raw)
+	if left := time.Until(g.scheduler.PausedUntil(lane)); left > 0 {
+		return stillThrottled(raw, left), nil
+	}
+	resp, err := g.send(req)
+	if resp == nil {
+		return nil, err
+	}
+	if resp.StatusCode >= http.StatusBadRequest {
+		g.scheduler.Pause(lane, refusal.RetryAfter(resp))
+	}
+	if skew, dated := clock.Skew(resp); dated && (skew-time.Duration(g.azure.skew.Load())).Abs() > clock.Tolerance {
+		g.azure.skew.Store(int64(skew))
+	}
+	return resp, err
+}
+
+func (g gate) send(req *policy.Request) (*http.Response, error) {
+	ctx := req.Raw().Context()
+	if g.azure.options.Retry.TryTimeout == 0 {
 		timed, cancel := context.WithTimeout(ctx, requestTimeout)
 		defer cancel() // azcore has read the body by then
 		req = req.WithContext(timed)
 	}
 	resp, err := req.Next()
 	switch {
-	case resp != nil && resp.StatusCode >= http.StatusBadRequest:
-		g.pause(l, refusal.RetryAfterOf(resp))
-	case err != nil && ctx.Err() == nil && req.Raw().Context().Err() != nil:
-		err = errNoAnswer // not context.DeadlineExceeded, which callers would take for their own
+	case err == nil:
+		return resp, nil
+	case ctx.Err() == nil && req.Raw().Context().Err() != nil:
+		return resp, errNoAnswer // not context.DeadlineExceeded, which callers would take for their own
 	}
-	return resp, err
+	return resp, Unanswered{err}
 }
 
-// pause closes a lane for at least so long, and returns how long it is closed.
-func (g *gate) pause(l lane, atLeast time.Duration) time.Duration {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	left := time.Until(g.notBefore[l])
-	if atLeast > max(0, left) {
-		g.notBefore[l], left = time.Now().Add(atLeast), atLeast
+// laneOf returns the requests that one Retry-After holds back. Evidence has a lane of its own, so that it does not
+// hold up probes.
+func (g gate) laneOf(req *http.Request) turns.Cause {
+	path := strings.ToLower(req.URL.Path)
+	lane := turns.Cause{Bucket: turns.Bucket{Host: Host(req.URL)}, Name: "probes"}
+	if scope.Nearest(path) != "" {
+		lane.Bucket.Who = g.azure.IdentityOf(req) // only Resource Manager throttles each principal apart
 	}
-	return left
+	asksHierarchy := req.Method == http.MethodPost && strings.HasPrefix(path, "/providers/")
+	if asksHierarchy || strings.Contains(path, "/providers/microsoft.authorization/") {
+		lane.Name = "evidence"
+	}
+	return lane
+}
+
+// BucketOf returns the bucket that a request is counted in.
+func (a *Azure) BucketOf(req *http.Request) turns.Bucket {
+	who, target := a.IdentityOf(req), scope.Nearest(req.URL.Path)
+	switch {
+	case target == "":
+		return turns.Bucket{Who: who, Host: Host(req.URL)}
+	case target.IsGroup() && target.Equal(scope.Scope(strings.TrimRight(req.URL.Path, "/"))):
+		return turns.Bucket{Who: who, Limit: turns.Groups}
+	case refusal.IsRead(req.Method):
+		return turns.Bucket{Who: who, Limit: turns.Reads, Subscription: target.Subscription().Key()}
+	}
+	return turns.Bucket{Who: who, Limit: turns.Writes, Subscription: target.Subscription().Key()}
 }
 
 // stillThrottled answers as the service would, so that whoever asked waits in its usual way.

@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -10,6 +9,8 @@ import (
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
+
+	"github.com/azsettle/azsettle/internal/refusal"
 )
 
 // MaxPages is the most pages that are read of one list.
@@ -26,7 +27,7 @@ func (Permanent) NonRetriable() {}
 // ErrTooManyPages is a list of more than MaxPages.
 var ErrTooManyPages error = Permanent(fmt.Sprintf("the list has more than %d pages", MaxPages))
 
-var errNoList = errors.New("the answer is not a page of a list")
+const errNoList = refusal.Fault("the answer is not a page of a list")
 
 // Collect returns the rows of every page. A page without even an empty list is an error: it would pass for the last.
 func Collect[Page, Row any](ctx context.Context, pager *runtime.Pager[Page], rows func(Page) []Row) ([]Row, error) {

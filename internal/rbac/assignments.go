@@ -3,14 +3,16 @@ package rbac
 import (
 	"cmp"
 	"context"
-	"fmt"
+	"errors"
 	"net/http"
 	"slices"
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/authorization/armauthorization/v2"
+	"golang.org/x/time/rate"
 
 	"github.com/azsettle/azsettle/internal/client"
+	"github.com/azsettle/azsettle/internal/clock"
 	"github.com/azsettle/azsettle/internal/refusal"
 	"github.com/azsettle/azsettle/internal/scope"
 )
@@ -19,131 +21,119 @@ import (
 type Query struct {
 	Principal string // a GUID
 	Scope     scope.Scope
-
-	// At is where to list, so that many scopes share one list. It holds Scope, which is the default.
-	// What is assigned between the two is read only if Action is not found without it.
-	At     scope.Scope
-	Action Action
-
-	// Since is the oldest list that will do. With Strict it holds for custom roles too.
-	Since  time.Time
-	Strict bool
+	Freshness
+	// AnyReplica counts a grant that the last list lacks, if one showed it lately. That is right for ruling out a
+	// denial, and wrong for inferring access.
+	AnyReplica bool
 }
-
-type assignment struct {
-	role, principal string
-	scope           scope.Scope
-	conditional     bool
-	changed         time.Time
-}
-
-type listing struct{ scope, filter string }
 
 var readAssignments = Action{Name: "Microsoft.Authorization/roleAssignments/read"}
 
-// ErrUnaccounted means that the caller could list assignments although none of its own allows that.
+// ErrUnaccounted means that the caller could list assignments although none of its own allows that. Lighthouse
+// delegations are never listed, and show only in this way.
 const ErrUnaccounted = client.Permanent("those listed do not account for the caller's own access")
 
-// Grants reads the evidence. Whatever fails leaves it incomplete.
+// Grants reads the evidence at the widest scope that it can, so that many calls share one list. Whatever fails leaves
+// it incomplete.
 func (r *Reader) Grants(ctx context.Context, q Query) Evidence {
-	self, err := r.Self(ctx)
-	if _, ok := scope.GUID(q.Principal); !ok && err == nil {
-		err = client.Permanent("the principal's object ID is not known")
-	}
+	self, err := r.azure.Self(ctx)
 	if err != nil {
-		return Evidence{Err: err, Read: time.Now()}
+		return Evidence{Err: err}
+	}
+	if _, ok := scope.GUID(q.Principal); !ok {
+		return Evidence{Err: client.Permanent("the principal's object ID is not known")}
 	}
 	other := self.Object != "" && self.Object != q.Principal
-	assigned := "assignedTo('" + q.Principal + "')"
+	subscription := q.Scope.Subscription()
+	if subscription == "" {
+		return r.grantsAt(ctx, q, q.Scope.Container(), other)
+	}
+	e := r.grantsAt(ctx, q, subscription, other)
 
-	at, exists, rows, read, err := r.listNearest(ctx, q, "atScope() and "+assigned)
-	if err != nil && (!other || refusal.Status(err) != http.StatusBadRequest) {
-		return Evidence{Err: err, Read: read}
+	// The caller may hold a role on only a resource group or a resource. Most that cannot read the subscription hold
+	// none, so a crowd of them soon runs out of guesses.
+	guesses := r.guesses.Ensure(r.key(subscription, ""), func() *rate.Limiter { return rate.NewLimiter(0.2, 30) })
+	for _, at := range slices.Compact([]scope.Scope{subscription, q.Scope.Container(), q.Scope.Resource(), q.Scope})[1:] {
+		if !tooWide(e.Err) || q.Optional && guesses.Tokens() < 1 {
+			break
+		}
+		narrower := r.grantsAt(ctx, q, at, other)
+		if status := refusal.Status(narrower.Err); status != http.StatusForbidden && status != http.StatusNotFound {
+			e = narrower
+		} else if narrower.Read.Fresh {
+			guesses.Allow()
+		}
 	}
-	e := r.evaluate(ctx, q, at, rows)
-	accounted := e.Find(readAssignments).Match != No
-
-	// assignedTo is only for users and service principals, and another principal may be a group.
-	var wider []string
-	if other {
-		wider = append(wider, "principalId eq '"+q.Principal+"'")
-	}
-	if err == nil && exists && !at.Equal(q.Scope) && e.Find(q.Action).Match != Yes {
-		wider = append(wider, assigned)
-	}
-	for _, filter := range wider {
-		more, _, listErr := r.list(ctx, at, filter, q.Since)
-		err = cmp.Or(err, listErr)
-		rows = slices.Concat(rows, slices.DeleteFunc(slices.Clone(more), func(a assignment) bool {
-			// These lists go down as well as up. Only a subscription has no groups below it.
-			return !a.scope.Contains(q.Scope) && (!a.scope.IsGroup() || at.Subscription() == "")
-		}))
-	}
-	if wider != nil {
-		e = r.evaluate(ctx, q, at, rows)
-	}
-	if other {
-		accounted = r.Grants(ctx, Query{Principal: self.Object, Scope: at, Since: time.Now().Add(-time.Minute)}).Complete
-	}
-	// Lighthouse delegations are never listed. They show only as access that no row explains.
-	if e.Err = cmp.Or(err, e.Err); e.Err == nil && !accounted {
-		e.Err = ErrUnaccounted
-	}
-	e.Read, e.Complete = read, e.Err == nil
 	return e
 }
 
-// listNearest lists at the nearest scope that exists, and reports whether that is the one asked for.
-func (r *Reader) listNearest(ctx context.Context, q Query, filter string) (at scope.Scope, exists bool, rows []assignment, read time.Time, err error) {
-	start := cmp.Or(q.At, q.Scope)
-	rows, err = nearest(start, func(s scope.Scope) (rows []assignment, err error) {
-		at = s
-		rows, read, err = r.list(ctx, at, filter, q.Since)
-		return rows, err
-	})
-	// A caller may hold a role on one resource and none around it. That list serves nobody else,
-	// so it gets only what the budget can spare.
-	if resource := q.Scope.Resource(); refusal.Status(err) == http.StatusForbidden && at == at.Container() &&
-		resource != resource.Container() && at.Subscription() != "" && r.budget.Tokens() > budgetBurst/2 {
-		if rows, read, err := r.list(ctx, resource, filter, q.Since); err == nil {
-			return resource, true, rows, read, nil
-		}
-	}
-	return at, at == start, rows, read, err
+// tooWide reports whether a list at a narrower scope might succeed.
+func tooWide(err error) bool {
+	return refusal.Status(err) == http.StatusForbidden || errors.Is(err, ErrUnaccounted)
 }
 
-// nearest reads at a scope, and further up for as long as that does not exist.
-func nearest[T any](at scope.Scope, read func(scope.Scope) (T, error)) (T, error) {
-	for ; ; at = at.Parent() {
-		value, err := read(at)
-		if refusal.Status(err) != http.StatusNotFound || at.Parent().Subscription() == "" {
-			return value, err
-		}
+// grantsAt answers q from the lists at one scope. other means that the principal is not the caller.
+func (r *Reader) grantsAt(ctx context.Context, q Query, at scope.Scope, other bool) Evidence {
+	filter := "assignedTo('" + q.Principal + "')"
+	if at.Subscription() == "" {
+		filter = "atScope() and " + filter // or the groups below would pass for those above
 	}
+	rows, read, err := r.list(ctx, q, at, filter)
+	// assignedTo is only for users and service principals, and another principal may be a group.
+	if other && (err == nil || refusal.Status(err) == http.StatusBadRequest) {
+		own, ownRead, ownErr := r.list(ctx, q, at, "principalId eq '"+q.Principal+"'")
+		if at.Subscription() == "" {
+			own = slices.DeleteFunc(own, func(a assignment) bool { return !a.scope.Contains(q.Scope) })
+		}
+		rows, read, err = append(rows, own...), read.With(ownRead), cmp.Or(err, ownErr)
+	}
+	e := r.evaluate(ctx, q.Principal, rows, at, q.Freshness)
+	e.Read, e.Err = e.Read.With(read), cmp.Or(err, e.Err)
+	if e.Err == nil {
+		e.Err = r.account(ctx, e, rows, at, other)
+	}
+	e.Complete = e.Err == nil
+	return e
 }
 
-func (r *Reader) list(ctx context.Context, at scope.Scope, filter string, since time.Time) ([]assignment, time.Time, error) {
-	return r.assignments.get(ctx, listing{at.Key(), filter}, since, nil, func() ([]assignment, error) {
-		listed, err := send(r, func() ([]*armauthorization.RoleAssignment, error) { return ListAssignments(ctx, r.azure, at, filter) })
-		var rows []assignment
+// account returns an error unless a listed role lets the caller list assignments at a scope.
+func (r *Reader) account(ctx context.Context, e Evidence, rows []assignment, at scope.Scope, other bool) error {
+	if other {
+		self, _ := r.azure.Self(ctx) // known by now
+		return r.grantsAt(ctx, Query{Principal: self.Object, Scope: at, Freshness: Freshness{MaxAge: time.Minute}}, at, false).Err
+	}
+	readers := map[string]bool{}
+	for _, g := range e.Grants {
+		readers[g.Role.ID] = g.Role.Allows(readAssignments) != No
+	}
+	if slices.ContainsFunc(rows, func(a assignment) bool { return readers[a.role] && (a.scope.IsGroup() || a.scope.Contains(at)) }) {
+		return nil
+	}
+	return ErrUnaccounted
+}
+
+// list returns the rows that reach q.Scope. If the list fails, those are the rows of the last minute that q counts.
+func (r *Reader) list(ctx context.Context, q Query, at scope.Scope, filter string) ([]assignment, Stamp, error) {
+	all, read, err := r.assignments.get(ctx, r.key(at, filter), q.Freshness, r.budget(at, q.Freshness), func(ctx context.Context) (listing, error) {
+		listed, err := ListAssignments(ctx, r.azure, at, filter)
+		rows := listing{}
 		for _, row := range listed {
 			p := client.Value(client.Value(row).Properties)
 			a, rowErr := newAssignment(p.RoleDefinitionID, p.PrincipalID, p.Scope)
-			a.conditional, a.changed = client.Value(p.Condition) != "", Later(client.Value(p.CreatedOn), client.Value(p.UpdatedOn))
-			rows, err = append(rows, a), cmp.Or(err, rowErr)
+			if rowErr != nil {
+				return nil, rowErr
+			}
+			a.conditional = client.Value(p.Condition) != ""
+			a.changed = r.azure.Local(clock.Later(client.Value(p.CreatedOn), client.Value(p.UpdatedOn)))
+			rows.add(a)
 		}
 		return rows, err
 	})
-}
-
-func newAssignment(roleID, principalID, at *string) (assignment, error) {
-	a := assignment{scope: scope.Nearest(client.Value(at))}
-	a.role, _ = scope.TrailingGUID(client.Value(roleID))
-	a.principal, _ = scope.GUID(client.Value(principalID))
-	if a.role == "" || a.scope == "" {
-		return a, client.Permanent("an assignment has no valid role or scope")
+	rows := all.reaching(q.Scope, q.AnyReplica)
+	if err != nil {
+		rows = slices.DeleteFunc(rows, func(a assignment) bool { return !q.AnyReplica || time.Since(a.listed) >= lately })
 	}
-	return a, nil
+	return rows, read, err
 }
 
 // ListAssignments lists the role assignments that a filter selects at a scope.
@@ -160,44 +150,30 @@ func ListAssignments(ctx context.Context, azure *client.Azure, at scope.Scope, f
 	})
 }
 
-// evaluate joins the rows that reach q.Scope with their roles.
-func (r *Reader) evaluate(ctx context.Context, q Query, at scope.Scope, rows []assignment) Evidence {
+// evaluate joins rows with their roles.
+func (r *Reader) evaluate(ctx context.Context, principal string, rows []assignment, listedAt scope.Scope, want Freshness) Evidence {
 	type sameRole struct {
 		role        string
 		conditional bool
 	}
 	var e Evidence
-	index, places := map[sameRole]int{}, map[string]scope.Scope{}
+	index := map[sameRole]int{}
 	for _, a := range rows {
-		if !a.scope.IsGroup() && !a.scope.Contains(q.Scope) {
-			continue
-		}
-		if a.principal != q.Principal {
+		if a.principal != principal {
 			e.holders = append(e.holders, a.principal)
 		}
 		i, seen := index[sameRole{a.role, a.conditional}]
 		if !seen {
-			i, index[sameRole{a.role, a.conditional}] = len(e.Grants), len(e.Grants)
+			i = len(e.Grants)
+			index[sameRole{a.role, a.conditional}] = i
 			e.Grants = append(e.Grants, Grant{Role: &Role{ID: a.role}, Conditional: a.conditional, Oldest: a.changed})
-			// A custom role can be read wherever it can be assigned, and we may have no access further up.
-			if places[a.role] = at; at.Contains(a.scope) {
-				places[a.role] = a.scope
-			}
 		}
 		g := &e.Grants[i]
-		if a.changed.Before(g.Oldest) {
-			g.Oldest = a.changed
-		}
+		g.Oldest = clock.Earlier(g.Oldest, a.changed)
 		if !a.changed.Before(g.Newest) {
 			g.Newest, g.Scope = a.changed, a.scope
 		}
 	}
-	roles, err := r.readRoles(ctx, q, at, places)
-	for i, g := range e.Grants {
-		e.Grants[i].Role = cmp.Or(roles[g.Role.ID], g.Role)
-	}
-	if err != nil {
-		e.Err = fmt.Errorf("a role definition could not be read: %w", err)
-	}
+	e.Read, e.Err = r.readRoles(ctx, e.Grants, listedAt, want)
 	return e
 }

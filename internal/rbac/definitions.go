@@ -1,13 +1,13 @@
 package rbac
 
 import (
+	"cmp"
 	"context"
-	"sync"
-	"time"
-
-	"golang.org/x/sync/errgroup"
+	"fmt"
+	"slices"
 
 	"github.com/azsettle/azsettle/internal/client"
+	"github.com/azsettle/azsettle/internal/parallel"
 	"github.com/azsettle/azsettle/internal/scope"
 )
 
@@ -19,84 +19,113 @@ const (
 	permissionsPath    = "/providers/Microsoft.Authorization/permissions?api-version=2022-04-01"
 )
 
-const (
-	builtInAge = time.Hour
-	customAge  = 10 * time.Minute
-	manyRoles  = 16 // beyond this, one list of every role is quicker than a request for each
-)
+// Beyond this many, one list of every role is quicker than a request for each.
+const manyRoles = 16
 
 type definition struct {
 	Name       string
 	Properties *Role
 }
 
-// Role reads a role's definition at a scope where it can be assigned.
-func (r *Reader) Role(ctx context.Context, id string, at scope.Scope) (*Role, error) {
-	return r.role(ctx, Query{Since: time.Now().Add(-faultAge)}, id, func() (*Role, error) { return r.getRole(ctx, id, at) })
-}
-
-func (r *Reader) role(ctx context.Context, q Query, id string, load func() (*Role, error)) (*Role, error) {
-	role, _, err := r.roles.get(ctx, id, q.Since, func(role *Role, age time.Duration) bool {
-		return role != nil && (role.BuiltIn() && age < builtInAge || !q.Strict && age < customAge)
-	}, load)
-	return role, err
-}
-
-func (r *Reader) getRole(ctx context.Context, id string, at scope.Scope) (*Role, error) {
-	d, err := client.Get[definition](ctx, r.azure, at.Path()+definitionsPath+"/"+id+definitionsVersion)
-	if err != nil {
-		return nil, err
-	}
+// role returns the definition's role, or nil if it is incomplete.
+func (r *Reader) role(d definition, id string) *Role {
 	if d.Properties == nil || d.Properties.Permissions == nil {
-		return nil, client.Permanent("the definition has no permissions")
+		return nil
 	}
-	d.Properties.ID = id
-	return d.Properties, nil
+	role := d.Properties
+	role.ID, role.UpdatedOn = id, r.azure.Local(role.UpdatedOn)
+	if role.BuiltIn() {
+		r.builtIn.Put(r.key("", id), role)
+	}
+	return role
+}
+
+// newer picks between two reads of a role. The later read may come from a replica that trails.
+func newer(earlier, later *Role) *Role {
+	if earlier != nil && earlier.UpdatedOn.After(later.UpdatedOn) {
+		return earlier
+	}
+	return later
+}
+
+// Role reads a role's definition at a scope where it can be assigned.
+func (r *Reader) Role(ctx context.Context, id string, at scope.Scope, want Freshness) (*Role, Stamp, error) {
+	if role, ok := r.builtIn.Get(r.key("", id)); ok {
+		return role, timeless(), nil
+	}
+	return r.roles.get(ctx, r.key("", id), want, nil, func(ctx context.Context) (*Role, error) {
+		d, err := client.Get[definition](ctx, r.azure, at.Path()+definitionsPath+"/"+id+definitionsVersion)
+		role := r.role(d, id)
+		if err == nil && role == nil {
+			err = client.Permanent("the definition has no permissions")
+		}
+		return role, err
+	})
 }
 
 // Roles lists every role that can be assigned at a scope, by GUID.
-func (r *Reader) Roles(ctx context.Context, at scope.Scope) (map[string]*Role, error) {
-	listed, err := nearest(at, func(at scope.Scope) ([]definition, error) {
-		return send(r, func() ([]definition, error) {
+func (r *Reader) Roles(ctx context.Context, at scope.Scope, want Freshness) (map[string]*Role, Stamp, error) {
+	return r.allRoles.get(ctx, r.key(at, ""), want, r.budget(at, want), func(ctx context.Context) (map[string]*Role, error) {
+		listed, err := nearest(at, func(at scope.Scope) ([]definition, error) {
 			return client.List[definition](ctx, r.azure, at.Path()+definitionsPath+definitionsVersion)
 		})
-	})
-	roles := make(map[string]*Role, len(listed))
-	for _, d := range listed {
-		if id, ok := scope.GUID(d.Name); ok && d.Properties != nil && d.Properties.Permissions != nil {
-			d.Properties.ID, roles[id] = id, d.Properties
+		roles := make(map[string]*Role, len(listed))
+		for _, d := range listed {
+			id, _ := scope.GUID(d.Name)
+			if role := r.role(d, id); role != nil && id != "" {
+				roles[id] = role
+			}
 		}
-	}
-	return roles, err
+		return roles, err
+	})
 }
 
-// readRoles reads each role at its place. It returns those that it could read.
-func (r *Reader) readRoles(ctx context.Context, q Query, at scope.Scope, places map[string]scope.Scope) (map[string]*Role, error) {
-	all := sync.OnceValues(func() (map[string]*Role, error) { return r.Roles(ctx, at) })
-	var (
-		group errgroup.Group
-		mu    sync.Mutex
-		roles = make(map[string]*Role, len(places))
-	)
-	group.SetLimit(manyRoles / 2)
-	for id, place := range places {
-		group.Go(func() error {
-			role, err := r.role(ctx, q, id, func() (*Role, error) {
-				if len(places) > manyRoles {
-					if listed, _ := all(); listed[id] != nil {
-						return listed[id], nil
-					}
-				}
-				return r.getRole(ctx, id, place)
-			})
-			mu.Lock()
-			defer mu.Unlock()
-			roles[id] = role
+func newerRoles(earlier, later map[string]*Role) map[string]*Role {
+	for id, role := range later {
+		later[id] = newer(earlier[id], role)
+	}
+	return later
+}
+
+// readRoles gives each grant its role's definition, as far as those can be read.
+func (r *Reader) readRoles(ctx context.Context, grants []Grant, listedAt scope.Scope, want Freshness) (Stamp, error) {
+	var unread []*Grant
+	for i, g := range grants {
+		if role, ok := r.builtIn.Get(r.key("", g.Role.ID)); ok {
+			grants[i].Role = role
+		} else {
+			unread = append(unread, &grants[i])
+		}
+	}
+	stamp := timeless()
+	if len(unread) > manyRoles {
+		if listed, read, err := r.Roles(ctx, listedAt, want); err == nil {
+			for _, g := range unread {
+				g.Role = cmp.Or(listed[g.Role.ID], g.Role)
+			}
+			stamp, unread = read, slices.DeleteFunc(unread, func(g *Grant) bool { return listed[g.Role.ID] != nil })
+		}
+	}
+	var failed error
+	for some := range slices.Chunk(unread, manyRoles) {
+		stamps := make([]Stamp, len(some))
+		errs := parallel.Each(ctx, len(some), func(ctx context.Context, i int) (err error) {
+			// A custom role can be read wherever it can be assigned, and we may have no access further up.
+			g, at := some[i], listedAt
+			if at.Contains(g.Scope) {
+				at = g.Scope
+			}
+			var role *Role
+			role, stamps[i], err = r.Role(ctx, g.Role.ID, at, want)
+			g.Role = cmp.Or(role, g.Role)
 			return err
 		})
+		stamp, failed = stamp.With(stamps...), cmp.Or(failed, cmp.Or(errs...))
 	}
-	err := group.Wait()
-	return roles, err
+	if failed != nil {
+		return stamp, fmt.Errorf("a role definition could not be read: %w", failed)
+	}
+	return stamp, nil
 }
 
 // Permissions asks Resource Manager what the caller may do at the nearest scope that exists. The answer
@@ -105,7 +134,7 @@ func (r *Reader) Permissions(ctx context.Context, at scope.Scope) Evidence {
 	blocks, err := nearest(at, func(at scope.Scope) ([]Permission, error) {
 		return client.List[Permission](ctx, r.azure, at.Path()+permissionsPath)
 	})
-	e := Evidence{Read: time.Now(), Err: err, Complete: err == nil}
+	e := Evidence{Err: err, Complete: err == nil}
 	for _, block := range blocks {
 		e.Grants = append(e.Grants, Grant{Role: &Role{Permissions: []Permission{block}}})
 	}

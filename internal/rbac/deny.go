@@ -100,11 +100,9 @@ func (r *Reader) listDenials(ctx context.Context, at scope.Scope, filter string)
 		return nil, err
 	}
 	return nearest(at, func(at scope.Scope) ([]*armauthorization.DenyAssignment, error) {
-		return send(r, func() ([]*armauthorization.DenyAssignment, error) {
-			pager := c.NewListForScopePager(at.Path(), &armauthorization.DenyAssignmentsClientListForScopeOptions{Filter: &filter})
-			return client.Collect(ctx, pager, func(p armauthorization.DenyAssignmentsClientListForScopeResponse) []*armauthorization.DenyAssignment {
-				return p.Value
-			})
+		pager := c.NewListForScopePager(at.Path(), &armauthorization.DenyAssignmentsClientListForScopeOptions{Filter: &filter})
+		return client.Collect(ctx, pager, func(p armauthorization.DenyAssignmentsClientListForScopeResponse) []*armauthorization.DenyAssignment {
+			return p.Value
 		})
 	})
 }

@@ -11,34 +11,32 @@ import (
 )
 
 // Eligible returns the name of a role that would allow the action if the principal activated it in PIM, or "".
-func (r *Reader) Eligible(ctx context.Context, q Query) string {
-	filter := "assignedTo('" + q.Principal + "')"
-	if self, _ := r.Self(ctx); self.Object == q.Principal {
+func (r *Reader) Eligible(ctx context.Context, principal string, target scope.Scope, action Action) string {
+	filter := "assignedTo('" + principal + "')"
+	if self, _ := r.azure.Self(ctx); self.Object == principal {
 		filter = "asTarget()"
 	}
-	at := q.Scope.Container()
-	rows, _, _ := r.eligibilities.get(ctx, listing{at.Key(), filter}, time.Now().Add(-time.Minute), nil, func() ([]assignment, error) {
-		return nearest(at, func(at scope.Scope) ([]assignment, error) { return r.listEligible(ctx, at, filter) })
+	at, want := target.Container(), Freshness{MaxAge: time.Minute, Optional: true}
+	eligible, _, _ := r.eligibilities.get(ctx, r.key(at, filter), want, r.budget(at, want), func(ctx context.Context) (listing, error) {
+		return nearest(at, func(at scope.Scope) (listing, error) { return r.listEligible(ctx, at, filter) })
 	})
-	return r.evaluate(ctx, q, at, rows).Find(q.Action).Role
+	return r.evaluate(ctx, principal, eligible.reaching(target, false), at, want).Find(action).Role
 }
 
-func (r *Reader) listEligible(ctx context.Context, at scope.Scope, filter string) ([]assignment, error) {
+func (r *Reader) listEligible(ctx context.Context, at scope.Scope, filter string) (listing, error) {
 	c, err := armauthorization.NewRoleEligibilityScheduleInstancesClient(r.azure.Credential(), r.azure.ARMOptions())
 	if err != nil {
 		return nil, err
 	}
 	pager := c.NewListForScopePager(at.Path(), &armauthorization.RoleEligibilityScheduleInstancesClientListForScopeOptions{Filter: &filter})
-	listed, err := send(r, func() ([]*armauthorization.RoleEligibilityScheduleInstance, error) {
-		return client.Collect(ctx, pager, func(p armauthorization.RoleEligibilityScheduleInstancesClientListForScopeResponse) []*armauthorization.RoleEligibilityScheduleInstance {
-			return p.Value
-		})
+	listed, err := client.Collect(ctx, pager, func(p armauthorization.RoleEligibilityScheduleInstancesClientListForScopeResponse) []*armauthorization.RoleEligibilityScheduleInstance {
+		return p.Value
 	})
-	var rows []assignment
+	rows := listing{}
 	for _, row := range client.Values(listed) {
 		p := client.Value(row.Properties)
 		if a, err := newAssignment(p.RoleDefinitionID, p.PrincipalID, p.Scope); err == nil {
-			rows = append(rows, a)
+			rows.add(a)
 		}
 	}
 	return rows, err

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/azsettle/azsettle/internal/clock"
 	"github.com/azsettle/azsettle/internal/scope"
 )
 
@@ -11,7 +12,7 @@ import (
 type Grant struct {
 	Role           *Role
 	Conditional    bool
-	Oldest, Newest time.Time   // when an assignment last changed
+	Oldest, Newest time.Time   // when an assignment last changed, on our clock
 	Scope          scope.Scope // of the newest
 }
 
@@ -20,8 +21,8 @@ type Evidence struct {
 	Grants []Grant
 	// Complete means that the principal holds nothing else there.
 	Complete bool
-	// Read is when the assignments were asked for.
-	Read time.Time
+	// Read says how fresh it is.
+	Read Stamp
 	// Err is why something could not be read.
 	Err error
 
@@ -52,7 +53,7 @@ func (e Evidence) Find(a Action) Finding {
 		if match == Yes {
 			oldest, newest := g.Oldest, g.Newest
 			if !g.Role.BuiltIn() { // Azure's own edits to a built-in role do not explain a refusal
-				oldest, newest = Later(oldest, g.Role.UpdatedOn), Later(newest, g.Role.UpdatedOn)
+				oldest, newest = clock.Later(oldest, g.Role.UpdatedOn), clock.Later(newest, g.Role.UpdatedOn)
 			}
 			if f.Match != Yes || oldest.Before(f.Oldest) {
 				f.Oldest = oldest
@@ -87,10 +88,5 @@ func (e Evidence) Proves(standIns []Action, wanted Action) bool {
 	return with.AllowsAll(standIns) && !without.AllowsAll(standIns)
 }
 
-// Later returns the later of two times.
-func Later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
-}
+// Label names the newest grant briefly, for a message.
+func (f Finding) Label() string { return f.Role + " on " + f.Scope.Label() }

@@ -10,25 +10,44 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/managementgroups/armmanagementgroups"
 
 	"github.com/azsettle/azsettle/internal/client"
+	"github.com/azsettle/azsettle/internal/clock"
 	"github.com/azsettle/azsettle/internal/scope"
 )
 
-// GroupIsMissing reports whether a management group's name is still available. Nothing else tells a
-// missing group from a forbidden one.
-func (r *Reader) GroupIsMissing(ctx context.Context, group scope.Scope, since time.Time) (bool, error) {
-	missing, _, err := r.names.get(ctx, group.Key(), since, nil, func() (bool, error) {
+// GroupName is what the name check says of a management group. Nothing else tells a missing group from a forbidden one.
+type GroupName struct {
+	// Missing means that the name is available, and that no replica has lately said otherwise.
+	Missing bool
+	// Appeared is when the name was first taken, if it was seen to be available before.
+	Appeared time.Time
+
+	taken time.Time // when a replica last said so
+}
+
+func mergeNames(earlier, later GroupName) GroupName {
+	later.Appeared, later.taken = earlier.Appeared, clock.Later(earlier.taken, later.taken)
+	later.Missing = later.Missing && time.Since(later.taken) >= lately
+	if earlier.Missing && !later.Missing {
+		later.Appeared = time.Now()
+	}
+	return later
+}
+
+// GroupName asks whether a management group's name is available.
+func (r *Reader) GroupName(ctx context.Context, group scope.Scope, want Freshness) (GroupName, Stamp, error) {
+	return r.names.get(ctx, r.key(group, ""), want, nil, func(ctx context.Context) (GroupName, error) {
 		c, err := armmanagementgroups.NewAPIClient(r.azure.Credential(), r.azure.ARMOptions())
 		if err != nil {
-			return false, err
+			return GroupName{}, err
 		}
-		return send(r, func() (bool, error) {
-			result, err := c.CheckNameAvailability(ctx, armmanagementgroups.CheckNameAvailabilityRequest{
-				Name: new(group.Name()), Type: new("Microsoft.Management/managementGroups"),
-			}, nil)
-			return client.Value(result.NameAvailable), err
-		})
+		result, err := c.CheckNameAvailability(ctx, armmanagementgroups.CheckNameAvailabilityRequest{
+			Name: new(group.Name()), Type: new("Microsoft.Management/managementGroups"),
+		}, nil)
+		if client.Value(result.NameAvailable) {
+			return GroupName{Missing: true}, err
+		}
+		return GroupName{taken: time.Now()}, err
 	})
-	return missing, err
 }
 
 // Holds reports whether inner lies within outer, looking up the hierarchy if their paths do not show it.
@@ -43,8 +62,8 @@ func (r *Reader) Holds(ctx context.Context, outer, inner scope.Scope) Match {
 	if !outer.IsGroup() || member == scope.Root || member == "" {
 		return No
 	}
-	chain, _, err := r.ancestors.get(ctx, member.Key(), time.Now().Add(-time.Minute), nil, func() ([]string, error) {
-		return send(r, func() ([]string, error) { return r.readAncestors(ctx, member) })
+	chain, _, err := r.ancestors.get(ctx, r.key(member, ""), Freshness{MaxAge: time.Minute}, nil, func(ctx context.Context) ([]string, error) {
+		return r.readAncestors(ctx, member)
 	})
 	switch {
 	case err != nil:

@@ -6,15 +6,19 @@ import (
 	"time"
 )
 
-// Map keeps an entry for at least its age, unless more than its size are stored after it. It holds
-// at most twice its size, and is safe for concurrent use.
+// Map keeps an entry for its age, unless more than its size are stored after it. It holds at most twice its size, and
+// is safe for concurrent use.
 type Map[K comparable, V any] struct {
 	size int
 	age  time.Duration
 
 	mu         sync.Mutex
-	young, old map[K]V
-	rotated    time.Time
+	young, old map[K]entry[V]
+}
+
+type entry[V any] struct {
+	value  V
+	stored time.Time
 }
 
 // New returns an empty Map.
@@ -36,37 +40,43 @@ func (m *Map[K, V]) Put(key K, value V) {
 	m.put(key, value)
 }
 
+// Add stores a value unless key has one, and reports whether it did.
+func (m *Map[K, V]) Add(key K, value V) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	_, found := m.get(key)
+	if !found {
+		m.put(key, value)
+	}
+	return !found
+}
+
 // Ensure returns the value for key, storing create's if there is none. Either way the entry counts as new.
 func (m *Map[K, V]) Ensure(key K, create func() V) V {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	value, ok := m.get(key)
-	if !ok {
+	value, found := m.get(key)
+	if !found {
 		value = create()
 	}
 	m.put(key, value)
 	return value
 }
 
-// Delete forgets key.
-func (m *Map[K, V]) Delete(key K) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	delete(m.young, key)
-	delete(m.old, key)
-}
-
-func (m *Map[K, V]) get(key K) (V, bool) {
-	if value, ok := m.young[key]; ok {
-		return value, true
+func (m *Map[K, V]) get(key K) (value V, found bool) {
+	e, found := m.young[key]
+	if !found {
+		e, found = m.old[key]
 	}
-	value, ok := m.old[key]
-	return value, ok
+	if !found || time.Since(e.stored) >= m.age {
+		return value, false
+	}
+	return e.value, true
 }
 
 func (m *Map[K, V]) put(key K, value V) {
-	if m.young == nil || len(m.young) >= m.size || time.Since(m.rotated) >= m.age {
-		m.young, m.old, m.rotated = make(map[K]V, len(m.young)), m.young, time.Now()
+	if m.young == nil || len(m.young) >= m.size {
+		m.young, m.old = map[K]entry[V]{}, m.young
 	}
-	m.young[key] = value
+	m.young[key] = entry[V]{value, time.Now()}
 }

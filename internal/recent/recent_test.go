@@ -2,6 +2,7 @@ package recent_test
 
 import (
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -14,9 +15,19 @@ func TestKeepsTheNewestAndForgetsTheOldest(t *testing.T) {
 	for i := range 95 {
 		m.Put(i, i)
 	}
-	m.Delete(89)
-	for key, want := range map[int]bool{94: true, 85: true, 89: false, 74: false} {
+	for key, want := range map[int]bool{94: true, 85: true, 74: false} {
 		_, ok := m.Get(key)
 		assert.Equal(t, want, ok, key)
 	}
+}
+
+func TestForgetsAtItsAgeEvenWhenIdle(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := recent.New[string, int](10, time.Hour)
+		m.Put("key", 1)
+		time.Sleep(time.Hour - 1)
+		assert.False(t, m.Add("key", 2))
+		time.Sleep(1)
+		assert.True(t, m.Add("key", 3))
+	})
 }

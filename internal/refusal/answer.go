@@ -36,7 +36,7 @@ var (
 
 func readAnswer(resp *http.Response, body string) *answer {
 	a := &answer{status: resp.StatusCode, req: resp.Request}
-	if a.req == nil {
+	if a.req == nil || a.req.URL == nil {
 		a.req = &http.Request{URL: &url.URL{}}
 	}
 	if code := resp.Header.Get("x-ms-error-code"); code != "" {
@@ -94,6 +94,11 @@ func (a *answer) readJSON(body string, nesting int, text *strings.Builder) {
 
 func (a *answer) hasCode(code string) bool {
 	return slices.ContainsFunc(a.codes, func(c string) bool { return strings.EqualFold(c, code) })
+}
+
+// asksExistence reports whether a 404 is an ordinary answer to the request.
+func (a *answer) asksExistence() bool {
+	return IsRead(a.req.Method) || a.req.Method == http.MethodDelete
 }
 
 func (a *answer) isSignIn() bool { return a.req == nil || IsTokenRequest(a.req) }

@@ -20,6 +20,7 @@ const (
 var (
 	principalText   = regexp.MustCompile(`(?:object id '|\boid=|[Pp]rincipal [\[` + "`" + `']?|Resource ')` + guidPattern)
 	applicationText = regexp.MustCompile(`(?:identifier|added to app) '` + guidPattern)
+	permissionText  = regexp.MustCompile(`does not have (\w+ \w+) permission on key vault`)
 	nextScope       = regexp.MustCompile(`,\s*/`) // a name may hold a comma
 	wholeAction     = regexp.MustCompile(`^[\w.-]+(/[\w.$:{}()*-]+)+$`)
 
@@ -47,7 +48,7 @@ var (
 		{"deny assignment", regexp.MustCompile(`deny assignment with name '([^'?]{1,300})'`)},
 		{"policy assignment", regexp.MustCompile(`"policyAssignment":\{"name":"([^"?]{1,200})"`)},
 		{"needs one of", regexp.MustCompile(`missing permission scope ([\w.,]{1,400}\w)`)},
-		{"needs the permission", regexp.MustCompile(`does not have (\w+ \w+) permission on key vault`)},
+		{"needs the permission", permissionText},
 		{"error", regexp.MustCompile(`(AADSTS\d{1,10})`)},
 	}
 )
@@ -58,6 +59,15 @@ func firstGUID(pattern *regexp.Regexp, text string) string {
 		return id
 	}
 	return ""
+}
+
+// permission returns what a vault's access policies lack. A message in another language leaves only the collection.
+func (a *answer) permission() string {
+	if match := permissionText.FindStringSubmatch(a.text); match != nil {
+		return strings.ToLower(match[1])
+	}
+	collection, _, _ := strings.Cut(strings.ToLower(strings.TrimLeft(a.req.URL.Path, "/")), "/")
+	return strings.TrimPrefix(collection, "deleted") + " "
 }
 
 func statedNeeds(text string) []Need {
@@ -108,8 +118,3 @@ func detail(text string) string {
 	}
 	return ""
 }
-
-var plainCode = regexp.MustCompile(`^[\w.-]{0,80}`)
-
-// ShownCode is as much of a service's error code as may be shown. What follows could be a signed query.
-func ShownCode(code string) string { return plainCode.FindString(code) }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/azsettle/azsettle/internal/reason"
 	"github.com/azsettle/azsettle/internal/refusal"
 	"github.com/azsettle/azsettle/internal/scope"
 )
@@ -32,7 +33,7 @@ func FuzzAnswer(f *testing.F) {
 	f.Fuzz(func(t *testing.T, request uint8, status uint16, text, header string) {
 		err := answer(requests[int(request)%len(requests)], int(status), text, "x-ms-error-code", header, "Retry-After", header)
 		r := refusal.FromError(err)
-		require.GreaterOrEqual(t, refusal.RetryAfter(err), time.Duration(0))
+		require.GreaterOrEqual(t, refusal.RetryAfter(refusal.Response(err)), time.Duration(0))
 
 		left, readErr := io.ReadAll(refusal.Response(err).Body)
 		require.NoError(t, readErr)
@@ -69,7 +70,7 @@ func FuzzDenialRoundTrip(f *testing.F) {
 		}
 		r := refusal.FromError(answer("PUT https://management.azure.com"+at.Path(), http.StatusForbidden, text))
 		require.NotNil(t, r)
-		if r.Kind != refusal.RBAC {
+		if r.Reason != reason.AccessRefused {
 			return // the name spells out another refusal
 		}
 		require.Equal(t, oid, r.Principal)

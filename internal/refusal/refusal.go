@@ -1,4 +1,4 @@
-// Package refusal reads an answer from Azure: what kind of refusal it is, and who was refused what, where.
+// Package refusal reads an answer from Azure: why it is a refusal, and who was refused what, where.
 package refusal
 
 import (
@@ -8,12 +8,16 @@ import (
 	"strings"
 	"time"
 
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+
+	"github.com/azsettle/azsettle/internal/reason"
 	"github.com/azsettle/azsettle/internal/scope"
 )
 
-// Refusal is what an answer says. A try may also return one as its error, to say "not yet" itself.
+// Refusal is what an answer says. It does not change once it is made. A probe may also make one, and return it as its
+// error.
 type Refusal struct {
-	Kind      Kind
+	Reason    reason.Reason
 	Principal string // the object ID that the answer names; for SignIn, the application ID
 	Needs     []Need
 	Detail    string // the telling part of the message, safe to show
@@ -23,16 +27,16 @@ type Refusal struct {
 	Request *http.Request
 	// Provider is the namespace of the data plane that refused, such as Microsoft.Storage.
 	Provider string
+	// Permission is what a vault's access policies lack, in lower case: "secrets get", or just "secrets ".
+	Permission string
 	// Parent is set if a management group's PUT was refused. It is scope.Root if the PUT named no parent.
 	Parent scope.Scope
 	// Poll means that asking after an operation was refused; the operation goes on.
 	Poll bool
-	// Accepted means that the refused request reads back a write that Azure has accepted.
-	Accepted bool
 	// Finished means that an operation ended with this refusal. Polling again changes nothing.
 	Finished bool
-	// Until is when a Settling refusal ends.
-	Until time.Time
+	// Granted is when the grant was made that a Settling refusal is about.
+	Granted time.Time
 
 	bound time.Duration
 }
@@ -47,10 +51,31 @@ type Need struct {
 func (n Need) At() scope.Scope { return scope.Nearest(n.Scope) }
 
 // Error implements error.
-func (r *Refusal) Error() string { return strings.TrimSpace(string(r.Kind) + " " + r.Detail) }
+func (r *Refusal) Error() string { return strings.TrimSpace(string(r.Reason) + " " + r.Detail) }
 
 // Unwrap returns the error that was read.
 func (r *Refusal) Unwrap() error { return r.Err }
+
+// Restated returns a copy with another reason and other needs.
+func (r Refusal) Restated(why reason.Reason, needs ...Need) *Refusal {
+	r.Reason, r.Needs = why, needs
+	return &r
+}
+
+// Bound is how long the service is known to take over the changes behind this refusal.
+func (r *Refusal) Bound(need Need) time.Duration {
+	switch {
+	case r.bound != 0:
+		return r.bound
+	case r.Reason == reason.Directory, r.Reason == reason.SignIn, r.Reason == reason.NotKnownToPIM, r.Reason == reason.StalePolicy:
+		return 5 * time.Minute
+	case r.Reason == reason.NameNotResolved:
+		return 2 * time.Minute
+	case need.At().Container().IsGroup():
+		return 20 * time.Minute
+	}
+	return 10 * time.Minute
+}
 
 // FromError returns the refusal that err is or holds, or nil if it is not in the table.
 func FromError(err error) *Refusal {
@@ -60,29 +85,32 @@ func FromError(err error) *Refusal {
 	if made, ok := errors.AsType[*Refusal](err); ok {
 		return made
 	}
-	var a *answer
-	if resp := Response(err); resp != nil {
-		body, ok := bodyOf(resp)
-		if !ok {
-			return nil
-		}
-		a = readAnswer(resp, body)
-		a.failed = Failed([]byte(strings.TrimPrefix(body, byteOrderMark)))
-	} else {
+	resp := Response(err)
+	if resp == nil {
 		// Every credential, the command-line ones too, quotes the token endpoint's number in its error.
 		text := err.Error()
-		if a = (&answer{text: text, codes: signInCode.FindAllString(text, 8)}); a.codes == nil {
+		a := &answer{text: text, codes: signInCode.FindAllString(text, 8)}
+		if a.codes == nil {
 			return nil
 		}
+		return a.refusal(err)
 	}
-	r := a.refusal()
-	if r != nil {
-		r.Err = err
+	body, whole := bodyOf(resp)
+	if !whole {
+		return nil
 	}
-	return r
+	a := readAnswer(resp, body)
+	a.failed = Failed([]byte(strings.TrimPrefix(body, byteOrderMark)))
+	return a.refusal(err)
 }
 
-func (a *answer) refusal() *Refusal {
+// Requested makes a refusal of an error response that the caller has asked to wait on.
+func Requested(err *azcore.ResponseError) *Refusal {
+	req := readAnswer(err.RawResponse, "").req
+	return &Refusal{Reason: reason.ShouldRetry, Err: err, Request: req, Needs: []Need{{Scope: string(scope.Nearest(req.URL.Path))}}}
+}
+
+func (a *answer) refusal(err error) *Refusal {
 	if a.status == http.StatusTooManyRequests || a.status >= 500 {
 		return nil // whatever it quotes, the request may have had an effect
 	}
@@ -90,23 +118,20 @@ func (a *answer) refusal() *Refusal {
 		return nil // what was not read may say the same
 	}
 	matched := lookUp(a)
-	if a.status == http.StatusNotFound && AsksExistence(a.req.Method) {
-		matched = row{kind: NotFound}
-	}
-	if matched.kind == "" {
+	if matched.reason == "" {
 		return nil
 	}
 	r := &Refusal{
-		Kind: matched.kind, Principal: firstGUID(principalText, a.text), Needs: statedNeeds(a.text), Detail: detail(a.text),
-		Request: a.req, Provider: matched.provider, bound: matched.bound,
+		Reason: matched.reason, Principal: firstGUID(principalText, a.text), Needs: statedNeeds(a.text), Detail: detail(a.text),
+		Err: err, Request: a.req, Provider: matched.provider, bound: matched.bound,
 	}
-	if r.Kind == SignIn {
+	if r.Reason == reason.SignIn {
 		r.Principal = firstGUID(applicationText, a.text)
 	}
 	if a.req == nil {
 		return r
 	}
-	if r.Kind.AboutAccess() && usesKey(a.req) {
+	if reason.AboutAccess(r.Reason) && usesKey(a.req) {
 		return nil
 	}
 	if r.Needs == nil && a.hasCode("AuthorizationFailed") {
@@ -114,6 +139,13 @@ func (a *answer) refusal() *Refusal {
 		r.Principal, r.Needs = cmp.Or(r.Principal, principal), needs
 	}
 	a.complete(r, matched.action)
+
+	// Azure answers a malformed ID as it does a forbidden or a missing one.
+	if r.Reason == reason.AccessRefused || r.Reason == reason.NotFound {
+		if mistake := cmp.Or(scope.Mistake(a.req.URL.Path), scope.Mistake(r.Needs[0].Scope)); mistake != "" {
+			return &Refusal{Reason: reason.MalformedID, Detail: mistake, Err: err, Request: a.req}
+		}
+	}
 	return r
 }
 
@@ -128,7 +160,7 @@ func (a *answer) complete(r *Refusal, action string) {
 		target = target.Subscription()
 	case a.hasCode("ManagementGroupNotFound"):
 		target = target.Container()
-	case r.Kind == NotFound && target != "":
+	case r.Reason == reason.NotFound && target != "":
 		target = scope.Scope(strings.TrimRight(a.req.URL.Path, "/")) // exactly what was asked for
 	}
 	for i := range r.Needs {
@@ -138,13 +170,17 @@ func (a *answer) complete(r *Refusal, action string) {
 
 	// A poll is refused for want of a read. Any other error in its answer is the operation's own.
 	first := strings.ToLower(r.Needs[0].Action)
-	poll := IsPoll(a.req)
-	r.Poll = poll && !a.failed && a.status >= 400 && r.Kind == RBAC && (first == "" || strings.HasSuffix(first, "/read"))
-	r.Finished = a.status < 400 || a.failed || poll && !r.Poll
-	if group := polledGroup(a.req); r.Poll && group != "" {
-		r.Needs, r.Accepted = []Need{{Action: groupRead, Scope: string(group)}}, true
+	lacksRead := r.Reason == reason.AccessRefused && (first == "" || strings.HasSuffix(first, "/read"))
+	poll, ended := IsPoll(a.req), a.status < 400 || a.failed
+	r.Poll = poll && !ended && lacksRead
+	r.Finished = ended || poll && !lacksRead
+	if group := PolledGroup(a.req); r.Poll && group != "" {
+		r.Needs = []Need{{Action: GroupRead, Scope: string(group)}}
 	}
-	if r.Kind == RBAC && r.Needs[0].At().Equal(target) {
+	if r.Reason == reason.AccessRefused && r.Needs[0].At().Equal(target) {
 		r.Parent = requestedParent(a.req)
+	}
+	if r.Reason == reason.AccessPolicy {
+		r.Permission = a.permission()
 	}
 }

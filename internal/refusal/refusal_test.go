@@ -13,7 +13,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/azsettle/azsettle/internal/reason"
 	"github.com/azsettle/azsettle/internal/refusal"
+	"github.com/azsettle/azsettle/internal/report"
 )
 
 // The answers in this file are written for it, in the services' shapes.
@@ -54,8 +56,8 @@ func answer(request string, status int, body string, headers ...string) error {
 }
 
 func TestKinds(t *testing.T) {
-	for want, answers := range map[refusal.Kind][]error{
-		refusal.RBAC: {
+	for want, answers := range map[reason.Reason][]error{
+		reason.AccessRefused: {
 			answer(arm, 403, body("AuthorizationFailed", lacks)),
 			answer(arm, 403, "\uFEFF"+body("authorizationfailed", "")),
 			answer(arm, 403, body("AuthorizationFailed", client+"does not have authorization or an ABAC condition not fulfilled")),
@@ -71,51 +73,51 @@ func TestKinds(t *testing.T) {
 			answer("GET https://c.azconfig.io/kv", 403, ""),
 			answer("GET https://n.servicebus.windows.net/q", 401, "<Error><Code>401</Code><Detail>Send claims are required.</Detail></Error>"),
 		},
-		refusal.AccessPolicy: {answer(vault, 403, inner("AccessDenied", "")), answer(vault, 403, inner("ForbiddenByPolicy", ""))},
-		refusal.ServiceRole: {
+		reason.AccessPolicy: {answer(vault, 403, inner("AccessDenied", "")), answer(vault, 403, inner("ForbiddenByPolicy", ""))},
+		reason.ServiceRole: {
 			answer("GET https://c.documents.azure.com/dbs", 403, `{"code":"Forbidden"}`, "x-ms-substatus", "5301"),
 			answer("GET https://h.managedhsm.azure.net/keys", 403, body("AccessDenied", "Not authorized to access Microsoft.KeyVault/managedHsm/keys/create")),
 		},
-		refusal.ResourceIdentity: {answer(arm, 400, body("KeyVaultAccessForbidden", ""))},
-		refusal.Directory: {
+		reason.ResourceIdentity: {answer(arm, 400, body("KeyVaultAccessForbidden", ""))},
+		reason.Directory: {
 			answer(arm, 400, body("PrincipalNotFound", "")),
 			answer(arm, 400, body("BadRequest", "Details: AADSTS700016: not found")),
 			answer(graph, 404, body("Request_ResourceNotFound", "")),
 			answer(graph, 400, body("Request_BadRequest", "The appId does not reference a valid application object.")),
 			answer(graph, 403, body("Authorization_RequestDenied", "the backing application of the service principal being created must")),
 		},
-		refusal.SignIn: {answer(login, 400, `{"error":"invalid_request","error_description":"AADSTS70021: none"}`)},
-		refusal.Replication: {
+		reason.SignIn: {answer(login, 400, `{"error":"invalid_request","error_description":"AADSTS70021: none"}`)},
+		reason.Replication: {
 			answer(arm, 400, body("RoleDefinitionDoesNotExist", "")),
 			answer(arm, 400, body("InvalidCreatePolicyAssignmentRequest", "allow time for the hierarchy changes to apply")),
 		},
-		refusal.Transition: {answer(vault, 409, inner("ObjectIsBeingRecovered", ""))},
-		refusal.NotFound:   {answer(vault, 404, ""), answer(arm, 404, body("SubscriptionNotFound", ""))},
-		refusal.DenyAssignment: {
+		reason.Transition: {answer(vault, 409, inner("ObjectIsBeingRecovered", ""))},
+		reason.NotFound:   {answer(vault, 404, ""), answer(arm, 404, body("SubscriptionNotFound", ""))},
+		reason.DenyAssignment: {
 			answer(arm, 403, body("DenyAssignmentAuthorizationFailed", "")),
 			answer(arm, 403, body("LinkedAuthorizationFailed", "it is blocked by deny assignments")),
 			answer(vault, 403, inner("ForbiddenByRbac", "DenyAssignmentId: "+oid)),
 		},
-		refusal.Condition: {answer(arm, 403, body("AuthorizationFailed", client+"has an authorization with ABAC condition that is not fulfilled"))},
-		refusal.Firewall: {
+		reason.ConditionNotMet: {answer(arm, 403, body("AuthorizationFailed", client+"has an authorization with ABAC condition that is not fulfilled"))},
+		reason.Firewall: {
 			answer(vault, 403, inner("ForbiddenByConnection", "")),
 			answer(blob, 403, "", "x-ms-error-code", "AuthorizationFailure"),
 			answer("GET https://c.azconfig.io/kv", 403, `{"type":"https://azconfig.io/errors/ip-address-rejected"}`),
 		},
-		refusal.WrongTenant: {answer(arm, 401, body("InvalidAuthenticationTokenTenant", "")), answer(vault, 401, body("Unauthorized", "AKV10032: issuer"))},
-		refusal.AzurePolicy: {
+		reason.WrongTenant: {answer(arm, 401, body("InvalidAuthenticationTokenTenant", "")), answer(vault, 401, body("Unauthorized", "AKV10032: issuer"))},
+		reason.AzurePolicy: {
 			answer(arm, 400, `{"error":{"code":"InvalidTemplateDeployment","details":[{"code":"RequestDisallowedByPolicy"}]}}`),
 			answer(vault, 403, inner("ForbiddenByGovernancePolicy", "")),
 		},
-		refusal.MFA:           {answer(arm, 403, body("RequestDisallowedByPolicy", "without authenticating through MFA"))},
-		refusal.Licence:       {answer(graph, 400, body("AadPremiumLicenseRequired", ""))},
-		refusal.APIPermission: {answer(graph, 403, body("UnknownError", `{"errorCode":"PermissionScopeNotGranted"}`))},
-		refusal.Lock:          {answer(arm, 409, body("ScopeLocked", ""))},
-		refusal.Unsupported: {
+		reason.MFARequired:   {answer(arm, 403, body("RequestDisallowedByPolicy", "without authenticating through MFA"))},
+		reason.Licence:       {answer(graph, 400, body("AadPremiumLicenseRequired", ""))},
+		reason.APIPermission: {answer(graph, 403, body("UnknownError", `{"errorCode":"PermissionScopeNotGranted"}`))},
+		reason.Locked:        {answer(arm, 409, body("ScopeLocked", ""))},
+		reason.Unsupported: {
 			answer(vault, 403, inner("ForbiddenByPolicy", "requires the on-behalf-of flow")),
 			answer("POST https://c.documents.azure.com/dbs", 403, "", "x-ms-substatus", "5300"),
 		},
-		refusal.BadCredential: {answer(login, 401, `{"error_description":"AADSTS7002138: case"}`)},
+		reason.BadCredential: {answer(login, 401, `{"error_description":"AADSTS7002138: case"}`)},
 		"": {
 			answer(arm, 403, ""),
 			answer(arm, 404, body("ResourceGroupNotFound", "")),
@@ -135,9 +137,9 @@ func TestKinds(t *testing.T) {
 		},
 	} {
 		for i, err := range answers {
-			var got refusal.Kind
+			var got reason.Reason
 			if r := refusal.FromError(err); r != nil {
-				got = r.Kind
+				got = r.Reason
 			}
 			assert.Equal(t, want, got, "answer %d: %v", i, err)
 		}
@@ -195,11 +197,11 @@ func TestRetryAfter(t *testing.T) {
 			(1<<31 - 1) * time.Second: {"Retry-After", "99999999999999999999"},
 			0:                         {"Retry-After", "-5"},
 		} {
-			assert.Equal(t, want, refusal.RetryAfter(answer(arm, 429, "", headers...)))
+			assert.Equal(t, want, refusal.RetryAfter(refusal.Response(answer(arm, 429, "", headers...))))
 		}
 	})
 }
 
 func TestShownCodeStopsBeforeAQuery(t *testing.T) {
-	assert.Equal(t, "Request_Bad.Code-1", refusal.ShownCode("Request_Bad.Code-1?sig=secret"))
+	assert.Equal(t, "Request_Bad.Code-1", report.Code("Request_Bad.Code-1?sig=secret"))
 }

@@ -15,9 +15,6 @@ func IsRead(method string) bool {
 	return method == http.MethodGet || method == http.MethodHead || method == ""
 }
 
-// AsksExistence reports whether a 404 is an ordinary answer to method.
-func AsksExistence(method string) bool { return IsRead(method) || method == http.MethodDelete }
-
 // IsPoll reports whether req asks after a long-running operation. Only the path's keywords
 // count, because a resource may be named "operations".
 func IsPoll(req *http.Request) bool {
@@ -38,8 +35,8 @@ var (
 	groupPoll   = regexp.MustCompile(`(?i)^/providers/Microsoft\.Management/operationResults/create/(?:.*/)?managementGroups/([^/]+)$`)
 )
 
-// polledGroup returns the group whose creation req asks after. Such a URL lies outside the group's scope.
-func polledGroup(req *http.Request) scope.Scope {
+// PolledGroup returns the group whose creation req asks after, or none. Such a URL lies outside the group's scope.
+func PolledGroup(req *http.Request) scope.Scope {
 	if match := groupPoll.FindStringSubmatch(req.URL.Path); match != nil {
 		return scope.Group(match[1])
 	}

@@ -7,32 +7,26 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"net"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
+
+	"github.com/azsettle/azsettle/internal/azsdk"
+	"github.com/azsettle/azsettle/internal/clock"
 )
 
 // MaxBody is the largest body that is read. An answer with a larger one is not in the table.
 const MaxBody = 256 << 10
 
-// Downloaded returns a response's body if it is already in memory, as azcore leaves it.
-func Downloaded(resp *http.Response) ([]byte, bool) {
-	if _, ok := resp.Body.(interface{ Bytes() []byte }); !ok {
-		return nil, false
-	}
-	body, err := runtime.Payload(resp)
-	return body, err == nil
-}
-
 // buffer moves an error body into memory and frees its connection. A body that is too large or
 // breaks off stays a stream. Either way the caller can still read all of it.
 func buffer(resp *http.Response) {
-	if _, ok := Downloaded(resp); ok || resp.Body == nil {
+	if _, ok := azsdk.Downloaded(resp); ok || resp.Body == nil {
 		return
 	}
 	start, err := io.ReadAll(io.LimitReader(resp.Body, MaxBody+1))
@@ -56,7 +50,7 @@ func (b brokenReader) Read([]byte) (int, error) { return 0, b.err }
 // bodyOf returns an error body as text, and whether it is whole and within MaxBody.
 func bodyOf(resp *http.Response) (string, bool) {
 	buffer(resp)
-	body, ok := Downloaded(resp)
+	body, ok := azsdk.Downloaded(resp)
 	if strings.EqualFold(resp.Header.Get("Content-Encoding"), "gzip") {
 		if unzipped, err := gzip.NewReader(bytes.NewReader(body)); err == nil {
 			body, _ = io.ReadAll(io.LimitReader(unzipped, MaxBody+1)) // what came through is read like any cut body
@@ -102,29 +96,11 @@ func HasCode(err error, codes ...string) bool {
 	}
 	body, _ := bodyOf(resp)
 	a := readAnswer(resp, body)
-	for _, code := range codes {
-		if a.hasCode(code) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(codes, a.hasCode)
 }
 
-// Transient reports whether err is a fault of the service or the network, and no answer to the request.
-func Transient(err error) bool {
-	if status := Status(err); status != 0 {
-		return status == http.StatusRequestTimeout || status == http.StatusTooManyRequests || status >= 500 && status != http.StatusNotImplemented
-	}
-	var permanent interface{ NonRetriable() }
-	_, network := errors.AsType[*net.OpError](err) // azcore will not retry a POST whose answer broke off
-	return err != nil && (!errors.As(err, &permanent) || network || errors.Is(err, io.ErrUnexpectedEOF))
-}
-
-// RetryAfter returns how long the response behind err asks us to stay away.
-func RetryAfter(err error) time.Duration { return RetryAfterOf(Response(err)) }
-
-// RetryAfterOf is RetryAfter for a response, which may be nil. azcore's own parser is internal.
-func RetryAfterOf(resp *http.Response) time.Duration {
+// RetryAfter returns how long a response, which may be nil, asks us to stay away. azcore's own parser is internal.
+func RetryAfter(resp *http.Response) time.Duration {
 	if resp == nil {
 		return 0
 	}
@@ -138,18 +114,27 @@ func RetryAfterOf(resp *http.Response) time.Duration {
 		}
 	}
 	if at, err := http.ParseTime(resp.Header.Get("Retry-After")); err == nil {
-		return max(0, time.Until(at))
+		skew, _ := clock.Skew(resp)
+		return max(0, time.Until(at.Add(skew)))
 	}
 	return 0
 }
 
+// OperationStatus is what a poll may answer.
+type OperationStatus struct {
+	Status, SubscriptionLink string
+	Properties               struct{ ProvisioningState, SubscriptionID string }
+}
+
+// Failed reports whether the operation has ended badly.
+func (s OperationStatus) Failed() bool {
+	state := cmp.Or(s.Status, s.Properties.ProvisioningState)
+	return strings.EqualFold(state, "Failed") || strings.EqualFold(state, "Canceled")
+}
+
 // Failed reports whether body is the status of an operation that has ended badly.
 func Failed(body []byte) bool {
-	var operation struct {
-		Status     string
-		Properties struct{ ProvisioningState string }
-	}
-	_ = json.Unmarshal(body, &operation) // any other shape is no failure
-	state := cmp.Or(operation.Status, operation.Properties.ProvisioningState)
-	return strings.EqualFold(state, "Failed") || strings.EqualFold(state, "Canceled")
+	var s OperationStatus
+	_ = json.Unmarshal(body, &s) // any other shape is no failure
+	return s.Failed()
 }

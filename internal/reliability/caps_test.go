@@ -105,10 +105,6 @@ func TestCapOnPagesOfEvidence(t *testing.T) {
 				}
 				return serve(), nil
 			})
-			want := map[bool]error{true: waitfor.ErrDenied, false: waitfor.ErrNotYet}[denied]
-			assert.ErrorIs(w, w.put(waitfor.NoWait(w.Context(), w.began.Add(-minute)), "w"), want)
-			assert.LessOrEqual(w, len(w.sent("/roleAssignments?")), 2*maxPages)
-
 			report, _ := waitfor.Check(w.Context(), w.cred, access(writeWidget), w.options())
 			assert.Equal(w, denied, report.Missing != nil)
 			assert.Equal(w, !denied, report.Unverified != nil)

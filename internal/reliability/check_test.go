@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/azsettle/azsettle/internal/rbac"
+	"github.com/azsettle/azsettle/internal/clock"
 	"github.com/azsettle/azsettle/waitfor"
 )
 
@@ -42,6 +42,9 @@ func (r *run) check() {
 		r.checkWrites(c, sent)
 		r.checkTime(c)
 		r.checkProgress(c)
+		if r.job.check != nil {
+			r.job.check(r, c, sent)
+		}
 	}
 	r.checkRetryAfter()
 	r.checkLeaks()
@@ -67,32 +70,65 @@ func (r *run) checkDenial(c *call, sent []*exchange) {
 	switch {
 	case c.ended.Before(refused.Add(r.grace())):
 		r.fail(trueDenial, "within the grace period")
+	case r.recordsRead(refused.Add(r.grace()), c.ended) < 15:
+		r.fail(trueDenial, "too few reads confirmed it")
 	case denial.Reason == waitfor.ReasonGroupNotFound:
-		if inGrace(r.born) || r.job.action != readGroup {
+		if !r.born.IsZero() && inGrace(r.everywhere(r.born, r.config.Lags.NameCheck)) || r.job.action != readGroup {
 			r.fail(trueDenial, "the group exists")
 		}
 	case denial.Reason != waitfor.ReasonNoGrant || r.job.role == "":
 		r.fail(trueDenial, "nothing here calls for %s", denial.Reason)
-	case inGrace(r.grant.shown):
+	case r.job.reconciles && denial.Action == writeWidget:
+		if r.faults.rate == 0 && r.faults.outage == "" && r.config.Throttle.Reads.Size == 0 {
+			r.fail(trueDenial, "the second step was granted within its own grace period")
+		}
+	case inGrace(r.grant.shown) && (r.grant.revoked.IsZero() || r.grant.revoked.After(c.ended)):
 		r.fail(trueDenial, "every replica listed the grant within the grace period")
-	case slices.ContainsFunc(r.calls, func(other *call) bool { return other.sawGrant(c.ended) }):
-		r.fail(trueDenial, "the grant was seen less than a minute before")
+	case r.sighted(c.ended.Add(-minute), c.ended.Add(-3*second)):
+		r.fail(trueDenial, "a replica listed the grant less than a minute before")
 	}
 }
 
-// sawGrant reports whether the call came upon the grant in the minute before a denial, and before that denial's last look.
-func (c *call) sawGrant(denied time.Time) bool {
-	seen := false
-	for _, e := range c.events {
-		was := seen
-		seen = slices.Contains([]waitfor.Reason{waitfor.ReasonRecentGrant, waitfor.ReasonOldGrant, waitfor.ReasonUnverifiable, waitfor.ReasonSettling}, e.Reason)
-		// Events repeat the last look's reason, so only a change of reason dates a sighting.
-		fresh := seen && !was || was && e.Reason == waitfor.ReasonNoGrant && e.Verdict == waitfor.Denied
-		if age := denied.Sub(e.at); fresh && age < 50*second && (age > 2*second || !seen && c.ended.Equal(denied)) {
-			return true
+// recordsRead counts the lists and name checks that were made and answered between two times.
+func (r *run) recordsRead(from, to time.Time) (n int) {
+	for _, e := range r.exchanges {
+		if e.isRecord() && e.status == http.StatusOK && !e.sent.Before(from) && !e.answered.After(to) {
+			n++
 		}
 	}
-	return false
+	return n
+}
+
+// sighted reports whether a whole list with the job's grant arrived between two times.
+func (r *run) sighted(from, to time.Time) bool {
+	return r.config.PageSize > 2 && slices.ContainsFunc(r.exchanges, func(e *exchange) bool {
+		return e.sighting && e.arrived() && e.answered.After(from) && e.answered.Before(to)
+	})
+}
+
+// checkPOST holds that no try begins after a request that may have acted.
+func checkPOST(r *run, c *call, sent []*exchange) {
+	for _, e := range sent {
+		refused := e.status/100 == 4
+		if !e.own && !refused && slices.ContainsFunc(c.tries, func(t *try) bool { return t.began.After(e.sent) }) {
+			r.fail(writeOnce, "a POST that met %q", e.fault)
+		}
+	}
+}
+
+func checkNotFound(r *run, c *call, sent []*exchange) {
+	gone := slices.IndexFunc(sent, func(e *exchange) bool {
+		return !c.secondStep.IsZero() && !e.sent.Before(c.secondStep) && e.status == http.StatusNotFound && e.arrived()
+	})
+	if gone >= 0 && (!waitfor.IsNotFound(c.err) || c.ended.After(sent[gone].answered)) {
+		r.fail(progress, "a write that was honoured over a minute ago still holds back a 404")
+	}
+}
+
+func checkCreated(r *run, c *call, sent []*exchange) {
+	if wrote := slices.ContainsFunc(sent, (*exchange).wrote); c.granted.AssignmentID != "" && c.granted.Created != wrote {
+		r.fail(saysWritten, "Created is %t", c.granted.Created)
+	}
 }
 
 func (r *run) allowed() bool {
@@ -107,8 +143,8 @@ func (r *run) checkSuccess(c *call, sent []*exchange) {
 	if c.err != nil {
 		return
 	}
-	// Access only grows here, and a lone call ends the run.
-	allowed := r.allowed()
+	// Unless the grant is revoked access only grows, and a lone call ends the run.
+	allowed := r.allowed() || !r.grant.revoked.IsZero() || r.job.reconciles
 	if c.observed {
 		passed := slices.ContainsFunc(sent, func(e *exchange) bool {
 			return !e.isEvidence() && e.status == e.served && (e.served/100 == 2 || e.served == http.StatusNotFound && e.own)
@@ -144,6 +180,9 @@ func (r *run) checkWrites(c *call, sent []*exchange) {
 		r.fail(writeOnce, "%s", sent[i].path)
 	}
 	gaveUp, ok := errors.AsType[*waitfor.Error](c.err)
+	if last := c.events[max(0, len(c.events)-1):]; ok && (len(last) == 0 || !errors.Is(last[0].Err, gaveUp)) {
+		r.fail(saysWritten, "the last event does not hold the error")
+	}
 	switch {
 	case !ok:
 	case !gaveUp.Accepted && i >= 0 && sent[i].arrived():
@@ -159,26 +198,36 @@ func (r *run) latestLimit(c *call, began time.Time) time.Time {
 	if r.job.atGroup {
 		unknown = cmp.Or(r.limits.Unknown, 20*minute)
 	}
+	// A "no" gets its grace period from when it is first read, and a try with a new token.
+	grace := max(r.grace(), 45*second)
 	limit := began.Add(unknown)
-	if r.grant.ListLag > 0 { // a grant that was listed and then is not gets another minute
-		limit = rbac.Later(limit, r.grant.shown.Add(minute))
-	}
-	refused := map[string]bool{}
+	var previous event
 	for _, e := range c.events {
-		if !refused[e.Action] { // each action gets a grace period, and a try with a new token
-			refused[e.Action], limit = true, rbac.Later(limit, e.at.Add(max(r.grace(), 45*second)))
+		if e.Verdict == waitfor.Denied && (previous.Verdict != waitfor.Denied || previous.Action != e.Action) {
+			limit = clock.Later(limit, e.at.Add(grace))
 		}
-		switch e.Reason {
+		if previous.Verdict == waitfor.Pending && e.Verdict != waitfor.Pending { // the other limits count from now
+			limit, grace = clock.Later(limit, e.at.Add(max(unknown, cmp.Or(r.limits.Grace, 2*minute)))), max(grace, cmp.Or(r.limits.Grace, 2*minute))
+		}
+		switch previous = e; e.Reason {
 		case waitfor.ReasonRecentGrant:
-			limit = rbac.Later(limit, r.grant.made.Add(pending))
+			limit = clock.Later(limit, r.grant.made.Add(pending))
 		case waitfor.ReasonRecentWrite, waitfor.ReasonSettling:
-			limit = rbac.Later(limit, began.Add(pending))
+			limit = clock.Later(limit, clock.Later(began, r.lastWrite()).Add(pending))
 		case waitfor.ReasonNewScope:
-			// The other limits count from when the new group is seen to be readable.
-			limit = rbac.Later(limit, rbac.Later(began, r.born.Add(minute)).Add(pending+max(unknown, r.grace())))
+			limit = clock.Later(limit, clock.Later(began, r.born.Add(2*minute)).Add(pending))
 		}
 	}
 	return limit
+}
+
+func (r *run) lastWrite() (at time.Time) {
+	for _, e := range r.exchanges {
+		if e.wrote() {
+			at = e.answered
+		}
+	}
+	return at
 }
 
 func (r *run) checkTime(c *call) {
@@ -186,10 +235,11 @@ func (r *run) checkTime(c *call) {
 	if stop := cmp.Or(c.cancelAt, c.deadline); stop > 0 && took > stop {
 		r.fail(inTime, "%s after its context ended", took-stop)
 	}
-	// A look at the evidence takes up to 10 s, and the last 12. A probe takes up to 15.
-	const look, lastLook, lastProbe = 10 * second, 12 * second, 15 * second
+	// A read of the evidence takes up to 10 s, and the last 12. The last try waits up to 3 s for its turn, and a probe
+	// takes up to 15.
+	const look, lastLook, lastProbe = 13 * second, 12 * second, 15 * second
 	for _, e := range c.events {
-		if !e.Done {
+		if !e.Done || r.job.reconciles { // a reconciler is as late as its caller is
 			continue
 		}
 		limit := r.latestLimit(c, e.at.Add(-e.Waited)).Add(look)
@@ -197,7 +247,7 @@ func (r *run) checkTime(c *call) {
 		// A write, or a request of the caller's own, is not cut short. But none begins after the limit.
 		for _, t := range c.tries {
 			if t.began.Before(limit) && !t.ended.After(e.at) {
-				end = rbac.Later(end, t.ended.Add(lastLook))
+				end = clock.Later(end, t.ended.Add(lastLook))
 			}
 		}
 		probing := func(x *exchange) bool { return x.host != "management.azure.com" && x.sent.Before(e.at) }
@@ -211,7 +261,7 @@ func (r *run) checkTime(c *call) {
 			r.fail(inTime, "%d tries in %s", e.Attempts, e.Waited)
 		}
 	}
-	if c.noWait && slices.ContainsFunc(c.events, func(e event) bool { return e.Attempts > 1 }) {
+	if (c.noWait || r.job.reconciles) && slices.ContainsFunc(c.events, func(e event) bool { return e.Attempts > 1 }) {
 		r.fail(inTime, "a second try under NoWait")
 	}
 	for _, e := range r.exchanges {
@@ -232,17 +282,20 @@ func (r *run) checkProgress(c *call) {
 		return
 	}
 	g, lag := r.grant, r.config.Lags
+	if !g.revoked.IsZero() {
+		return
+	}
 	if throttled := r.config.Throttle.Reads.Size > 0; throttled && r.job.name != "Permission to read" {
 		return
 	}
 	if g.made.IsZero() && !r.blind && !r.job.other && !r.job.atGroup && !r.config.OpaqueTokens && r.config.Throttle.Reads.Size == 0 && c.outcome() != "denied" {
 		r.fail(progress, "no role allows it, and the outcome is %s", c.outcome())
 	}
-	ready := r.everywhere(rbac.Later(g.made, r.began), g.Lag)
+	ready := r.everywhere(clock.Later(g.made, r.began), g.Lag)
 	if r.job.atGroup {
-		ready = r.everywhere(rbac.Later(ready, r.born), lag.Group+lag.GroupOperation)
+		ready = r.everywhere(clock.Later(ready, r.born), lag.Group+lag.GroupOperation)
 	}
-	probed := r.job.callers || r.job.action == readDeployment || r.job.name == "vault read"
+	probed := r.job.callers && !r.job.reconciles || r.job.action == readDeployment || r.job.name == "vault read"
 	if probed && !g.made.IsZero() && !g.NewTokenOnly && c.outcome() == "timeout" && ready.Before(c.ended.Add(-30*second)) && !r.job.atGroup {
 		r.fail(progress, "access had been in force for %s", c.ended.Sub(ready))
 	}

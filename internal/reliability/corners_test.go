@@ -76,7 +76,7 @@ func TestBurstOutlastsA503ButNotARefusal(t *testing.T) {
 			return nil, nil
 		})
 		require.NoError(w, w.awaitRoot())
-		assert.EqualValues(w, 14+1+20, probes.Load(), "a refusal starts the count again")
+		assert.EqualValues(w, 14+1+21, probes.Load(), "a refusal starts the count again, and adds one")
 	})
 }
 

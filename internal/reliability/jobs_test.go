@@ -3,6 +3,7 @@ package reliability
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -32,7 +33,9 @@ type job struct {
 	other        bool // the access is another principal's
 	callers      bool // the requests that are refused are the caller's own
 	crowd        int  // the most calls at once
+	reconciles   bool // it is many calls under NoWait
 	arrange      func(*run)
+	check        func(*run, *call, []*exchange) // what only this job can get wrong, or nil
 	do           func(context.Context, *run) (observed bool, err error)
 }
 
@@ -43,6 +46,7 @@ const (
 
 	readWidget     = "Example.Things/widgets/read"
 	writeWidget    = "Example.Things/widgets/write"
+	restartWidget  = "Example.Things/widgets/restart/action"
 	readDeployment = "Microsoft.Resources/deployments/read"
 	readGroup      = "Microsoft.Management/managementGroups/read"
 	writeGroup     = "Microsoft.Management/managementGroups/write"
@@ -56,6 +60,12 @@ var allJobs = []job{
 	{name: "Do new group", role: sim.Owner, action: writeGroup, atGroup: true, callers: true, do: func(ctx context.Context, r *run) (bool, error) {
 		return true, r.createGroup(ctx, r.armOptions(r.policy, noteTries{}))
 	}},
+	{name: "Do POST", role: sim.Contributor, action: restartWidget, callers: true, crowd: 2, arrange: addWidgets, do: throughPipeline(http.MethodPost), check: checkPOST},
+	{name: "Do GET of what another process deleted", action: readWidget, callers: true, arrange: allowEverything, do: readWhatWasDeleted, check: checkNotFound},
+	{name: "Do GET of another process's group", role: sim.Reader, action: readGroup, atGroup: true, callers: true, arrange: addGroupLater, do: func(ctx context.Context, r *run) (bool, error) {
+		return true, send(ctx, pipelineOf(r.cred, r.armOptions(r.policy, noteTries{})), http.MethodGet, r.az.ARMURL()+r.scope()+"?api-version=1")
+	}},
+	{name: "Do two steps under NoWait", role: sim.Reader, action: readWidget, callers: true, reconciles: true, arrange: addWidget, do: readThenWrite},
 	{name: "RoundTripper PUT", role: sim.Contributor, action: writeWidget, callers: true, crowd: 4, do: throughTransport(http.MethodPut)},
 	{name: "RoundTripper GET", role: sim.Reader, action: readWidget, callers: true, crowd: 4, arrange: addWidgets, do: throughTransport(http.MethodGet)},
 
@@ -85,8 +95,9 @@ var allJobs = []job{
 		result, err := keyvault.Grant(ctx, r.cred, keyvault.Assignment{
 			VaultID: r.resourceGroup + vaultPath, Role: keyvault.SecretsUser, PrincipalID: sim.CallerID,
 		}, r.options())
+		callOf(ctx).granted = result
 		return result.Observed, err
-	}},
+	}, check: checkCreated},
 }
 
 func (j job) principal() string {
@@ -127,9 +138,16 @@ func addWidgets(r *run) {
 }
 
 func send(ctx context.Context, pipeline runtime.Pipeline, method, url string) error {
-	req := must(runtime.NewRequest(ctx, method, url))
 	if method == http.MethodPut {
-		if err := req.SetBody(streaming.NopCloser(strings.NewReader("{}")), "application/json"); err != nil {
+		return sendBody(ctx, pipeline, method, url, "{}")
+	}
+	return sendBody(ctx, pipeline, method, url, "")
+}
+
+func sendBody(ctx context.Context, pipeline runtime.Pipeline, method, url, body string) error {
+	req := must(runtime.NewRequest(ctx, method, url))
+	if body != "" {
+		if err := req.SetBody(streaming.NopCloser(strings.NewReader(body)), "application/json"); err != nil {
 			return err
 		}
 	}
@@ -146,8 +164,48 @@ func pipelineOf(cred azcore.TokenCredential, o *arm.ClientOptions) runtime.Pipel
 
 func throughPipeline(method string) func(context.Context, *run) (bool, error) {
 	return func(ctx context.Context, r *run) (bool, error) {
-		return true, send(ctx, pipelineOf(r.cred, r.armOptions(r.policy, noteTries{})), method, r.widgetURL(ctx))
+		url := r.widgetURL(ctx)
+		if method == http.MethodPost {
+			url = strings.Replace(url, "?", "/restart?", 1)
+		}
+		return true, send(ctx, pipelineOf(r.cred, r.armOptions(r.policy, noteTries{})), method, url)
 	}
+}
+
+func addWidget(r *run) { r.az.AddResource(r.resourceGroup + widgets + "0") }
+
+func allowEverything(r *run) { r.hold("*") }
+
+// readWhatWasDeleted succeeds only if it fails to find the widget.
+func readWhatWasDeleted(ctx context.Context, r *run) (bool, error) {
+	for _, method := range []string{http.MethodPut, http.MethodGet} {
+		if _, err := throughPipeline(method)(ctx, r); err != nil {
+			return false, err
+		}
+	}
+	if err := sleep(ctx, 61*second+time.Duration(r.seed%200)*second); err != nil {
+		return false, err
+	}
+	r.az.Remove(r.resourceGroup + widgets + "0")
+	callOf(ctx).secondStep = time.Now()
+	return throughPipeline(http.MethodGet)(ctx, r)
+}
+
+// readThenWrite is a reconciler. Its second step is granted by another process, within the grace period of its first
+// refusal.
+func readThenWrite(ctx context.Context, r *run) (bool, error) {
+	c := callOf(ctx)
+	return true, reconcile(ctx, func(ctx context.Context) error {
+		if _, err := throughPipeline(http.MethodGet)(ctx, r); err != nil {
+			return err
+		}
+		_, err := throughPipeline(http.MethodPut)(ctx, r)
+		if errors.As(err, new(*waitfor.Error)) && c.secondStep.IsZero() {
+			c.secondStep = time.Now()
+			r.after(4*second, func() { r.az.Grant(sim.Grant{Role: sim.Contributor, Scope: r.resourceGroup, Lag: 10 * second}) })
+		}
+		return err
+	})
 }
 
 func signed(ctx context.Context, cred azcore.TokenCredential, method, url string, body io.Reader) (*http.Request, error) {
@@ -197,8 +255,11 @@ func (r *run) createGroup(ctx context.Context, o *arm.ClientOptions) error {
 
 func addGroupLater(r *run) {
 	if delay := r.upTo(0, 0, minute); r.chance(0.8) {
+		lags := r.config.Lags
 		r.born = r.began.Add(delay)
-		r.after(delay, func() { r.az.AddGroup(sim.Group{Name: newGroup, Parent: r.group, Lag: r.config.Lags.Group}) })
+		r.after(delay, func() {
+			r.az.AddGroup(sim.Group{Name: newGroup, Parent: r.group, Lag: lags.Group, NameLag: lags.NameCheck})
+		})
 	}
 }
 

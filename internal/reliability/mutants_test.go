@@ -19,34 +19,39 @@ var runMutants = flag.Bool("mutants", false, "break the library in each way, and
 type mutant struct{ name, breaks, file, old, new string }
 
 var mutants = []mutant{
-	{"no look before a denial", trueDenial, "internal/wait/loop.go", "case !w.freshAt.Before(w.judgement.limit):", "case true:"},
-	{"unreadable evidence denies", trueDenial, "internal/wait/weigh.go", "found.Match == rbac.No && evidence.Complete", "found.Match == rbac.No"},
+	{"a denial is not confirmed", trueDenial, "internal/rbac/shared.go", "confirmingReads = 15", "confirmingReads = 1"},
+	{"unreadable evidence denies", trueDenial, "internal/verdict/decide.go", "c.weighable() && r.Complete && ", "c.weighable() && r.Listed && "},
+	{"one replica's sighting is forgotten", trueDenial, "internal/rbac/shared.go", "lately = time.Minute", "lately = 0"},
+	{"a later step gets no grace period", trueDenial, "internal/wait/history.go", "return verdict.History{Refused: w.last}", "return verdict.History{Refused: w.first}"},
 	{"a refused probe passes", trueSuccess, "waitfor/reads.go", `"ResourceGroupNotFound", `, `"AuthorizationFailed", "ResourceGroupNotFound", `},
-	{"a grant needs no settling", trueSuccess, "internal/wait/probe.go", "if !time.Now().Before(until) {", "if true {"},
-	{"a write is repeated after a fault", writeOnce, "internal/wait/answer.go", "w.refusal != nil && w.call.ReadOnly && refusal.Transient(err)", "w.refusal != nil && refusal.Transient(err)"},
-	{"Accepted is lost", saysWritten, "internal/wait/report.go", "Accepted: w.accepted, ", ""},
-	{"limits are doubled", inTime, "internal/wait/limits.go", "start.Add(orDefault(w.limits.Unknown,", "start.Add(2 * orDefault(w.limits.Unknown,"},
-	{"a probe may outlast the limit", inTime, "internal/wait/limits.go", "overtime = 15 * time.Second", "overtime = time.Hour"},
-	{"a look ignores cancellation", inTime, "internal/wait/look.go", "return context.WithDeadline(ctx, deadline)", "return context.WithDeadline(context.WithoutCancel(ctx), deadline)"},
-	{"the loop ignores Retry-After", backsOff, "internal/wait/answer.go", "w.turns.refused(w.seat, refusal.RetryAfter(err))\n\treturn true", "w.turns.refused(w.seat, 0)\n\treturn true"},
-	{"evidence ignores Retry-After", backsOff, "internal/client/gate.go", "g.pause(l, refusal.RetryAfterOf(resp))", "g.pause(l, 0*refusal.RetryAfterOf(resp))"},
+	{"a grant needs no settling", trueSuccess, "internal/wait/probe.go", "if !time.Now().Before(limits.Settled(granted)) {", "if true {"},
+	{"ages are measured on our clock", trueSuccess, "internal/client/client.go", "return t.Add(time.Duration(a.skew.Load()))", "return t"},
+	{"a write is repeated after a fault", writeOnce, "retrypolicy/exchange.go", "Harmless: read || throttled", "Harmless: read || throttled || true"},
+	{"a lost POST is sent again", writeOnce, "retrypolicy/exchange.go", "if x.lostBelow && ", "if false && "},
+	{"Accepted is lost", saysWritten, "internal/wait/report.go", "w.outcome.Accepted || w.Journal.ReadsBack(w.answer(need))", "false"},
+	{"a lost answer hides a creation", saysWritten, "keyvault/grant.go", " || write.MayHaveApplied()", ""},
+	{"limits are doubled", inTime, "internal/verdict/decide.go", "h.Explained).Add(orDefault(", "h.Explained).Add(2 * orDefault("},
+	{"a probe may outlast the limit", inTime, "internal/wait/loop.go", "overtime = 15 * time.Second", "overtime = time.Hour"},
+	{"a read ignores cancellation", inTime, "internal/wait/weighing.go", "return context.WithDeadline(ctx, deadline)", "return context.WithDeadline(context.WithoutCancel(ctx), deadline)"},
+	{"the loop ignores Retry-After", backsOff, "internal/wait/loop.go", "refusal.RetryAfter(refusal.Response(o.Err))", "0"},
+	{"evidence ignores Retry-After", backsOff, "internal/client/gate.go", "Pause(lane, refusal.RetryAfter(resp))", "Pause(lane, 0)"},
 	{"a body stays open", noLeak, "internal/refusal/response.go", "rest), resp.Body}", "rest), http.NoBody}"},
-	{"a timer is not stopped", noLeak, "internal/wait/look.go", "defer cancel()", "_ = cancel"},
-	{"a goroutine is not awaited", noLeak, "internal/wait/confirm.go", "probes.Wait()", "go func() { time.Sleep(time.Hour); probes.Wait() }(); probes.Wait()"},
-	{"it never denies", progress, "internal/wait/weigh.go", "found.Match == rbac.No && evidence.Complete", "false"},
+	{"a timer is not stopped", noLeak, "internal/wait/weighing.go", "defer cancel()", "_ = cancel"},
+	{"a goroutine is not awaited", noLeak, "internal/wait/confirm.go", "	var passes atomic.Int32", "	go time.Sleep(time.Hour); var passes atomic.Int32"},
+	{"it never denies", progress, "internal/verdict/decide.go", "c.weighable() && r.Complete && ", "false && "},
+	{"writes never end", progress, "internal/journal/journal.go", "case longAgo(j.honouredFor(a, w)):", "case false:"},
 }
 
-// Without -mutants this checks only that each edit still fits. With it, the compiler gets the edited file as an
-// overlay, so the work tree does not change.
+// The compiler gets each edited file as an overlay, so the work tree does not change.
 func TestMutants(t *testing.T) {
+	if !*runMutants {
+		t.Skip("needs -mutants")
+	}
 	for _, m := range mutants {
 		t.Run(m.name, func(t *testing.T) {
 			path := must(filepath.Abs(filepath.Join("..", "..", m.file)))
 			source := strings.ReplaceAll(string(must(os.ReadFile(path))), "\r\n", "\n")
 			require.Equal(t, 1, strings.Count(source, m.old), "%s must hold %q once", m.file, m.old)
-			if !*runMutants {
-				return
-			}
 			edited, overlay := filepath.Join(t.TempDir(), "edited.go"), filepath.Join(t.TempDir(), "overlay.json")
 			require.NoError(t, os.WriteFile(edited, []byte(strings.Replace(source, m.old, m.new, 1)), 0o600))
 			require.NoError(t, os.WriteFile(overlay, must(json.Marshal(map[string]any{"Replace": map[string]string{path: edited}})), 0o600))

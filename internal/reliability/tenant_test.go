@@ -12,7 +12,9 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/arm"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+	"github.com/google/uuid"
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/azsettle/azsettle/internal/sim"
 	"github.com/azsettle/azsettle/retrypolicy"
@@ -29,6 +31,8 @@ type tenant struct {
 	policy *retrypolicy.Policy
 	began  time.Time
 
+	tracker *waitfor.Tracker // or nil
+
 	listener func(context.Context, waitfor.Event) // or nil
 	mu       sync.Mutex
 	events   []waitfor.Event
@@ -36,8 +40,26 @@ type tenant struct {
 
 func newTenant(t *testing.T, az *sim.Azure, client azcore.ClientOptions, limits waitfor.Limits) *tenant {
 	w := &tenant{T: t, az: az, cred: az.Credential(sim.CallerID), client: client, limits: limits, began: time.Now()}
-	w.policy = must(retrypolicy.New(w.cred, &retrypolicy.Options{ClientOptions: client, Limits: limits, OnEvent: w.onEvent}))
+	w.restart()
 	return w
+}
+
+// restart replaces the Policy, as a new process would.
+func (w *tenant) restart() {
+	w.policy = must(retrypolicy.New(w.cred, &retrypolicy.Options{ClientOptions: w.client, Limits: w.limits, OnEvent: w.onEvent, Tracker: w.tracker}))
+}
+
+// share gives the Policy and the explicit waits one Tracker.
+func (w *tenant) share() {
+	w.tracker = waitfor.NewTracker()
+	w.restart()
+}
+
+// as returns the tenant as another principal reaches it, with a Policy of its own and the same Tracker.
+func (w *tenant) as(principal string) *tenant {
+	other := &tenant{T: w.T, az: w.az, cred: w.az.Credential(principal), client: w.client, began: w.began, tracker: w.tracker}
+	other.restart()
+	return other
 }
 
 // inMemory runs a test in virtual time, with default options.
@@ -60,7 +82,7 @@ func (w *tenant) onEvent(ctx context.Context, e waitfor.Event) {
 }
 
 func (w *tenant) options() *waitfor.Options {
-	return &waitfor.Options{ClientOptions: w.client, Limits: w.limits, OnEvent: w.onEvent}
+	return &waitfor.Options{ClientOptions: w.client, Limits: w.limits, OnEvent: w.onEvent, Tracker: w.tracker}
 }
 
 func (w *tenant) hold(role string) {
@@ -71,10 +93,62 @@ func (w *tenant) url(widget string) string {
 	return w.az.ARMURL() + sim.ResourceGroupScope + widgets + widget + "?api-version=1"
 }
 
-func (w *tenant) sendAs(ctx context.Context, cred azcore.TokenCredential, method, url string) error {
+// armOptions are for a client with the Policy.
+func (w *tenant) armOptions() *arm.ClientOptions {
 	o := &arm.ClientOptions{ClientOptions: w.client}
 	o.PerCallPolicies = []policy.Policy{w.policy}
-	return send(ctx, pipelineOf(cred, o), method, url)
+	return o
+}
+
+func (w *tenant) sendAs(ctx context.Context, cred azcore.TokenCredential, method, url string) error {
+	return send(ctx, pipelineOf(cred, w.armOptions()), method, url)
+}
+
+// do sends a request for a Resource Manager path through the Policy. The body may be empty.
+func (w *tenant) do(ctx context.Context, method, path, body string) error {
+	return sendBody(ctx, pipelineOf(w.cred, w.armOptions()), method, w.az.ARMURL()+path+"?api-version="+sim.OldestVaultAPI, body)
+}
+
+func (w *tenant) get(path string) error { return w.do(w.Context(), http.MethodGet, path, "") }
+
+// assign assigns a role through the Policy, under a new name.
+func (w *tenant) assign(ctx context.Context, principal, role, scope string) error {
+	return w.do(ctx, http.MethodPut, scope+"/providers/Microsoft.Authorization/roleAssignments/"+uuid.NewString(),
+		`{"properties":{"principalId":"`+principal+`","roleDefinitionId":"`+role+`"}}`)
+}
+
+// timed returns how long a call took, and its error.
+func timed(call func() error) (time.Duration, error) {
+	began := time.Now()
+	err := call()
+	return time.Since(began), err
+}
+
+// each makes n calls at once, and returns when all have ended.
+func each(n int, call func(i int)) {
+	var calls sync.WaitGroup
+	for i := range n {
+		calls.Go(func() { call(i) })
+	}
+	calls.Wait()
+}
+
+// throttled counts the 429s so far.
+func (w *tenant) throttled() (n int) {
+	for _, r := range w.az.Requests() {
+		if r.Status == http.StatusTooManyRequests {
+			n++
+		}
+	}
+	return n
+}
+
+// gaveUp returns the *waitfor.Error in err.
+func (w *tenant) gaveUp(err error) *waitfor.Error {
+	w.Helper()
+	var e *waitfor.Error
+	require.ErrorAs(w, err, &e)
+	return e
 }
 
 func (w *tenant) put(ctx context.Context, widget string) error {

@@ -1,10 +1,12 @@
 package reliability
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
 	"hash/crc32"
+	"io"
 	"math/rand/v2"
 	"net/http"
 	"regexp"
@@ -57,6 +59,19 @@ type exchange struct {
 	served         int // Azure's status, whether or not it arrived
 	status         int // what arrived
 	retryAfter     time.Duration
+	sighting       bool // it showed the job's grant
+}
+
+// isRecord reports whether the request asked for what a "no" rests on: assignments, or a group's name.
+func (e *exchange) isRecord() bool {
+	return e.own && (strings.HasSuffix(e.path, "/roleAssignments") || strings.HasSuffix(e.path, "/checkNameAvailability"))
+}
+
+// shows reads a record, and leaves its body to be read again.
+func (r *run) shows(resp *http.Response) bool {
+	body := must(io.ReadAll(resp.Body))
+	resp.Body = io.NopCloser(bytes.NewReader(body))
+	return r.grant.Role != "" && bytes.Contains(body, []byte("/roleDefinitions/"+r.grant.Role+`","principalId":"`+r.grant.Principal+`","principalType":"ServicePrincipal","scope":"`+r.grant.Scope+`"`))
 }
 
 func (e *exchange) isEvidence() bool {
@@ -120,6 +135,7 @@ func (r *run) carry(req *http.Request, serve func() *http.Response) (*http.Respo
 		resp = sim.Reply(req, http.StatusOK, "")
 	default:
 		resp = serve()
+		e.sighting = e.isRecord() && r.shows(resp)
 		if e.served = resp.StatusCode; e.fault == "answer lost" {
 			return nil, sim.ErrDropped
 		} else if e.fault == "cut" {

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"net/http"
 	"sync"
+	"sync/atomic"
 	"testing/synctest"
 	"time"
 
@@ -13,6 +15,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 
 	"github.com/azsettle/azsettle/internal/sim"
+	"github.com/azsettle/azsettle/keyvault"
 	"github.com/azsettle/azsettle/retrypolicy"
 	"github.com/azsettle/azsettle/waitfor"
 )
@@ -57,6 +60,8 @@ type grant struct {
 	sim.Grant
 	made  time.Time
 	shown time.Time // from when every replica lists it; zero if none does
+
+	revoked time.Time // by another process, if it is
 }
 
 // A call is one use of the library.
@@ -70,6 +75,8 @@ type call struct {
 	tries        []*try // of the caller's own requests
 	events       []event
 	observed     bool
+	granted      keyvault.GrantResult
+	secondStep   time.Time // when a job's second action was first refused
 	err          error
 }
 
@@ -109,6 +116,9 @@ func (r *run) draw() {
 	}
 	r.drawAzure(lags)
 	r.drawClient()
+	if r.chance(0.1) {
+		r.livePast()
+	}
 	r.drawFaults()
 	r.job = pick(r, allJobs...)
 	if r.job.arrange != nil {
@@ -132,6 +142,7 @@ func (r *run) drawAzure(lags []time.Duration) {
 	r.config = sim.Config{
 		Seed: r.seed, NoLog: true, PageSize: pick(r, 1, 2, 1000, 1000), OpaqueTokens: r.chance(0.1),
 		Replicas: pick(r, 1, 2, 3), ReplicaSpread: r.upTo(0, 10*second, minute), Regress: pick(r, 0, 0, 0.3),
+		ClockOffset:   pick(r, 0, 0, 0, -time.Hour, -10*minute, 10*minute, time.Hour),
 		TokenLifetime: pick(r, time.Hour, time.Hour, 6*minute, 90*second),
 		Lags: sim.Lags{
 			Assignment: r.upTo(lags...), Listing: r.upTo(0, 10*second, minute), Group: r.upTo(lags...),
@@ -182,6 +193,31 @@ func (r *run) drawClient() {
 	r.policy = must(retrypolicy.New(r.cred, &retrypolicy.Options{ClientOptions: r.client, Limits: r.limits, OnEvent: r.onEvent}))
 }
 
+// livePast gives the Policy a past that must leave no trace: writes, a denial and a timeout, all about what the jobs
+// touch. Then another process undoes it all, and days go by.
+func (r *run) livePast() {
+	ctx := context.WithValue(context.Background(), callKey{}, &call{})
+	pipeline := pipelineOf(r.cred, r.armOptions(r.policy))
+	do := func(method, path, body string) {
+		_ = sendBody(ctx, pipeline, method, r.az.ARMURL()+path+"?api-version=1", body)
+	}
+	widget, group := r.resourceGroup+widgets+"0", sim.GroupScope(newGroup)
+
+	owner := r.az.Grant(sim.Grant{Role: sim.Owner, Scope: sim.RootScope, Age: day})
+	do(http.MethodPut, widget, "{}")
+	do(http.MethodPut, group, "{}")
+	do(http.MethodPut, r.resourceGroup+"/providers/Microsoft.Authorization/roleAssignments/"+otherID,
+		`{"properties":{"principalId":"`+sim.CallerID+`","roleDefinitionId":"`+sim.Owner+`"}}`)
+	r.az.Revoke(owner)
+	r.az.Remove(group)
+	r.az.Remove(r.resourceGroup)
+	r.az.AddResource(r.resourceGroup)
+	time.Sleep(day)
+	do(http.MethodPut, widget, "{}")
+	time.Sleep(r.upTo(30*day) + time.Hour)
+	r.began = time.Now()
+}
+
 func (r *run) options() *waitfor.Options {
 	return &waitfor.Options{ClientOptions: r.client, Limits: r.limits, OnEvent: r.onEvent}
 }
@@ -216,7 +252,14 @@ func (r *run) drawGrant(lags []time.Duration) {
 	if !g.Unlisted {
 		r.grant.shown = r.everywhere(r.began.Add(after), g.ListLag)
 	}
-	r.after(after, func() { r.az.Grant(g) })
+	var id atomic.Pointer[string]
+	r.after(after, func() { id.Store(new(r.az.Grant(g))) })
+	// Only where the requests are the caller's is a success the service's own, whatever happens to the grant afterwards.
+	if r.job.callers && r.chance(0.1) {
+		lasts := after + second + r.upTo(30*second, 2*minute)
+		r.grant.revoked = r.began.Add(lasts)
+		r.after(lasts, func() { r.az.Revoke(*id.Load()) })
+	}
 }
 
 // everywhere is when every replica knows of a change.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -58,6 +59,23 @@ func Nearest(s string) Scope {
 	return found
 }
 
+// An official client puts what it is given for a name into the path, even a whole ID.
+var doubledPrefix = regexp.MustCompile(`(?i)^/providers/Microsoft\.Management/managementGroups/+providers/Microsoft\.Management/managementGroups/` +
+	`|^/subscriptions/+subscriptions/|^/subscriptions/[^/]+/resourceGroups/+subscriptions/[^/]+/resourceGroups/`)
+
+var groupName = regexp.MustCompile(`(?i)^/providers/Microsoft\.Management/managementGroups/([^/]+)`)
+
+// Mistake names what is wrong with a path that no resource can have, or returns "".
+func Mistake(path string) string {
+	if doubledPrefix.MatchString(path) {
+		return "it has its prefix twice, as when a whole ID is given in place of a name"
+	}
+	if match := groupName.FindStringSubmatch(path); match != nil && Group(match[1]).Name() != match[1] {
+		return "no management group can have that name; it may be the display name"
+	}
+	return ""
+}
+
 // Group returns the scope of the management group with that name or ID, or none.
 func Group(text string) Scope {
 	id, err := mgid.Parse(text)
@@ -68,7 +86,6 @@ func Group(text string) Scope {
 }
 
 // tidy gives s one leading slash and no trailing one, and drops a tenant from before a provider.
-// Every write passes through here, so this package cuts strings and does not split or copy them.
 func tidy(s string) string {
 	s = strings.TrimRight(strings.TrimSpace(s), "/")
 	if slashes := len(s) - len(strings.TrimLeft(s, "/")); slashes > 0 {
@@ -102,7 +119,7 @@ func cutLast(path Scope) (before Scope, segment string) {
 
 // is compares a keyword. The lengths keep look-alikes, such as the Kelvin sign, from folding to ASCII.
 func is(segment, keyword string) bool {
-	return len(segment) == len(keyword) && (segment == keyword || strings.EqualFold(segment, keyword))
+	return len(segment) == len(keyword) && strings.EqualFold(segment, keyword)
 }
 
 // wellFormed returns the scope that a tidy path starts with, or Root, and why the rest is no part of it.
@@ -145,37 +162,16 @@ func wellFormed(path string) (Scope, error) {
 var errNoResource = errors.New("no resource follows the provider")
 
 func plain(segment string) bool {
-	for i := range len(segment) {
-		if b := segment[i]; b < '-' || b > 'z' || b == '?' || b == '\\' { // anything unusual gets a closer look
-			return segment == strings.TrimSpace(segment) && utf8.ValidString(segment) &&
-				!strings.ContainsFunc(segment, func(r rune) bool { return !unicode.IsPrint(r) || strings.ContainsRune(`?#%\`, r) })
-		}
-	}
-	return segment != "" && segment != "." && segment != ".."
+	unsafe := func(r rune) bool { return !unicode.IsPrint(r) || r == '?' || r == '#' || r == '%' || r == '\\' }
+	return segment != "" && segment != "." && segment != ".." && segment == strings.TrimSpace(segment) &&
+		utf8.ValidString(segment) && !strings.ContainsFunc(segment, unsafe)
 }
 
 // Key is the scope in lower case, for maps.
 func (s Scope) Key() string { return strings.ToLower(string(s)) }
 
-// AppendKey appends Key to b. For ASCII it allocates nothing.
-func (s Scope) AppendKey(b []byte) []byte {
-	all := append(b, s...)
-	added := all[len(b):]
-	for i, c := range added {
-		if c >= utf8.RuneSelf {
-			return append(b, s.Key()...)
-		}
-		if 'A' <= c && c <= 'Z' {
-			added[i] += 'a' - 'A'
-		}
-	}
-	return all
-}
-
 // Equal reports whether two scopes differ only in letter case.
-func (s Scope) Equal(other Scope) bool {
-	return s == other || strings.EqualFold(string(s), string(other))
-}
+func (s Scope) Equal(other Scope) bool { return strings.EqualFold(string(s), string(other)) }
 
 // Contains reports whether other is s or lies below it by its path. Paths do not show which
 // management groups hold a subscription or another group.
@@ -183,10 +179,7 @@ func (s Scope) Contains(other Scope) bool {
 	if s == "" || other == "" {
 		return false
 	}
-	rest, ok := strings.CutPrefix(string(other), string(s))
-	if !ok {
-		rest, ok = strings.CutPrefix(other.Key(), s.Key())
-	}
+	rest, ok := strings.CutPrefix(other.Key(), s.Key())
 	return s == Root || ok && (rest == "" || rest[0] == '/')
 }
 
@@ -274,4 +267,25 @@ func (s Scope) Resource() Scope {
 // Path is the scope as the start of a URL path. It is empty for Root.
 func (s Scope) Path() string {
 	return strings.TrimSuffix((&url.URL{Path: string(s)}).EscapedPath(), "/")
+}
+
+// Shape is a Resource Manager path without the names in it, so that paths to the same type of resource have the same
+// shape. For any other path it is the first segment.
+func Shape(path string) string {
+	key, rest := cut(path)
+	if !is(key, "subscriptions") && !is(key, "providers") {
+		return key
+	}
+	var shape strings.Builder
+	shape.Grow(len(path))
+	for rest = path; rest != ""; {
+		var name string
+		key, rest = cut(rest)
+		name, rest = cut(rest)
+		shape.WriteString(key)
+		if is(key, "providers") {
+			shape.WriteString(name)
+		}
+	}
+	return shape.String()
 }

@@ -71,8 +71,27 @@ func TestGUID(t *testing.T) {
 	}
 }
 
-func TestAppendKey(t *testing.T) {
-	for _, s := range []scope.Scope{"", "/resourceGroups/@AZ[", "/resourceGroups/ÉTÉ-İ"} {
-		assert.Equal(t, "X"+s.Key(), string(s.AppendKey([]byte("X"))))
+func TestMistake(t *testing.T) {
+	const groups, subscription = "/providers/Microsoft.Management/managementGroups/", "/subscriptions/aaaaaaaa-0000-0000-0000-000000000000"
+	for path, want := range map[string]string{
+		groups + groups + "corp":                                                "prefix twice",
+		groups + "PROVIDERS/Microsoft.Management/managementgroups/a":            "prefix twice",
+		"/subscriptions/" + subscription:                                        "prefix twice",
+		subscription + "/resourceGroups/" + subscription + "/resourceGroups/rg": "prefix twice",
+		groups + "Landing Zones":                                                "display name",
+		groups + "providers/providers/Microsoft.Management/settings/a":          "",
+		subscription + "/resourceGroups/subscriptions/providers/A.B/c/d":        "",
+		groups: "",
+	} {
+		assert.Contains(t, scope.Mistake(path), want, path)
+		assert.Equal(t, want == "", scope.Mistake(path) == "", path)
 	}
+}
+
+func TestShapeLeavesOutNames(t *testing.T) {
+	const in = "/subscriptions/s/resourceGroups/"
+	assert.Equal(t, scope.Shape(in+"a/providers/A.B/c/d"), scope.Shape(in+"b/providers/A.B/c/e"))
+	assert.NotEqual(t, scope.Shape(in+"a/providers/A.B/c/d"), scope.Shape(in+"a/providers/A.C/c/d"))
+	assert.NotEqual(t, scope.Shape(in+"a/providers/A.B/c/d/start"), scope.Shape(in+"a/providers/A.B/c/d/stop"))
+	assert.Equal(t, "secrets", scope.Shape("/secrets/name/version"))
 }

@@ -11,14 +11,15 @@ import (
 	"github.com/azsettle/azsettle/internal/scope"
 )
 
-// Identity is who a token stands for. Both fields are empty if the token is not a JWT.
-type Identity struct{ Tenant, Object string }
+// Identity is who a token stands for. Tenant and Object are empty if the token is not a JWT. Cloud comes from where
+// the token is sent.
+type Identity struct{ Cloud, Tenant, Object string }
 
 // Claims are the parts of a token that we use. They are not verified: they only sort our own memory.
 type Claims struct {
 	Identity
 	App     string
-	Expires time.Time
+	Expires time.Time // on Azure's clock
 }
 
 // Bearer returns the token that a request carries, or "".

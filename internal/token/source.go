@@ -1,8 +1,10 @@
 package token
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -11,6 +13,8 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 	"golang.org/x/sync/semaphore"
+
+	"github.com/azsettle/azsettle/internal/clock"
 )
 
 // Renewable is a credential that can replace a token before it expires.
@@ -21,8 +25,9 @@ type Renewable interface {
 }
 
 const (
-	refreshMargin = 5 * time.Minute // as in azcore
-	keptTokens    = 4               // clients go on sending a replaced token for a while
+	refreshMargin = 5 * time.Minute  // as in azcore
+	refreshPause  = 30 * time.Second // after a failure, while the old token is valid; as in azcore
+	keptTokens    = 4                // clients go on sending a replaced token for a while
 )
 
 // Source caches a credential's tokens, which the command-line credentials do not do themselves.
@@ -50,6 +55,12 @@ type entry struct {
 	request    policy.TokenRequestOptions
 	generation int
 	issued     []string
+	failure    *failure // of the last refresh, or nil
+}
+
+type failure struct {
+	err error
+	at  time.Time
 }
 
 // NewSource returns a Source that starts with credential and calls build at most once in interval. build may be nil.
@@ -64,35 +75,63 @@ func audienceOf(request policy.TokenRequestOptions) audience {
 	return audience{request.TenantID, strings.Join(request.Scopes, " "), request.EnableCAE}
 }
 
-// GetToken implements azcore.TokenCredential.
+// GetToken implements azcore.TokenCredential. Callers that ask at the same time share one refresh, even if it fails.
 func (s *Source) GetToken(ctx context.Context, request policy.TokenRequestOptions) (azcore.AccessToken, error) {
-	if cached, fresh := s.cached(request); fresh {
-		return cached, nil
+	before := s.entry(request)
+	if before.serves(request) {
+		return before.AccessToken, nil
 	}
-	if err := s.fetching.Acquire(ctx, 1); err != nil {
-		return azcore.AccessToken{}, err
+	if !s.fetching.TryAcquire(1) {
+		if before.validFor(request) {
+			return before.AccessToken, nil
+		}
+		if err := s.fetching.Acquire(ctx, 1); err != nil {
+			return azcore.AccessToken{}, err
+		}
 	}
 	defer s.fetching.Release(1)
-	cached, fresh := s.cached(request)
-	if fresh {
-		return cached, nil
+	cached := s.entry(request)
+	if cached.serves(request) {
+		return cached.AccessToken, nil
+	}
+	if cached.failure != nil && cached.failure != before.failure {
+		return azcore.AccessToken{}, cached.failure.err
 	}
 	fetched, err := s.fetch(ctx, s.credential, s.generation, request)
-	if err != nil && request.Claims == "" && time.Now().Before(cached.ExpiresOn) {
-		return cached, nil
+	if err != nil && ctx.Err() == nil { // one caller's cancellation is no answer for the others
+		s.noteFailure(request, err)
+	}
+	if err != nil && cached.validFor(request) {
+		return cached.AccessToken, nil
 	}
 	return fetched, err
 }
 
-func (s *Source) cached(request policy.TokenRequestOptions) (t azcore.AccessToken, fresh bool) {
+func (s *Source) entry(request policy.TokenRequestOptions) entry {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	t = s.entries[audienceOf(request)].AccessToken
-	due := t.RefreshOn
-	if due.IsZero() {
-		due = t.ExpiresOn.Add(-refreshMargin)
+	return s.entries[audienceOf(request)]
+}
+
+func (s *Source) noteFailure(request policy.TokenRequestOptions, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	e := s.entries[audienceOf(request)]
+	e.failure = &failure{err, time.Now()}
+	s.entries[audienceOf(request)] = e
+}
+
+func (e entry) validFor(request policy.TokenRequestOptions) bool {
+	return request.Claims == "" && time.Now().Before(e.ExpiresOn)
+}
+
+// serves reports whether the token is valid and not due for a refresh.
+func (e entry) serves(request policy.TokenRequestOptions) bool {
+	due := cmp.Or(e.RefreshOn, e.ExpiresOn.Add(-refreshMargin))
+	if e.failure != nil {
+		due = clock.Later(due, e.failure.at.Add(refreshPause))
 	}
-	return t, request.Claims == "" && time.Now().Before(due) && time.Now().Before(t.ExpiresOn)
+	return e.validFor(request) && time.Now().Before(due)
 }
 
 func (s *Source) fetch(ctx context.Context, from azcore.TokenCredential, generation int, request policy.TokenRequestOptions) (azcore.AccessToken, error) {
@@ -107,7 +146,7 @@ func (s *Source) fetch(ctx context.Context, from azcore.TokenCredential, generat
 		issued = append(issued[max(0, len(issued)-keptTokens+1):], t.Token)
 	}
 	request.Claims, request.Scopes = "", slices.Clone(request.Scopes)
-	s.entries[audienceOf(request)] = entry{t, request, generation, issued}
+	s.entries[audienceOf(request)] = entry{AccessToken: t, request: request, generation: generation, issued: issued}
 	return t, nil
 }
 
@@ -163,8 +202,14 @@ func (s *Source) issuer(token string) (entry, bool) {
 // Build calls build, and makes an error of a missing credential.
 func Build(build func() (azcore.TokenCredential, error)) (azcore.TokenCredential, error) {
 	credential, err := build()
-	if err == nil && credential == nil {
+	if err == nil && IsNil(credential) {
 		err = errors.New("the build function returned no credential")
 	}
 	return credential, err
+}
+
+// IsNil reports whether credential is nil, or a nil pointer or function such as a failed constructor returns.
+func IsNil(credential azcore.TokenCredential) bool {
+	value := reflect.ValueOf(credential)
+	return credential == nil || (value.Kind() == reflect.Pointer || value.Kind() == reflect.Func) && value.IsNil()
 }

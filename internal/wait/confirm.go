@@ -1,73 +1,146 @@
 package wait
 
 import (
-	"cmp"
 	"context"
+	"math"
 	"net/http"
-	"sync"
+	"slices"
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/azsettle/azsettle/internal/client"
+	"github.com/azsettle/azsettle/internal/clock"
+	"github.com/azsettle/azsettle/internal/parallel"
+	"github.com/azsettle/azsettle/internal/reason"
 	"github.com/azsettle/azsettle/internal/refusal"
 )
 
-// If one replica in three lags, twenty probes all miss it once in three thousand bursts.
 const (
+	// If one replica in three lags, twenty probes all miss it once in three thousand bursts.
 	burstProbes  = 20
 	burstSpacing = 90 * time.Millisecond
-	burstQuorum  = 15 // the rest may be lost to faults
-	burstTimeout = 10 * time.Second
+	// So many probes may be lost to faults, and they are waited for so long.
+	burstSpare     = 5
+	burstStraggler = 10 * time.Second
 )
 
-// passesKey holds a wait's count of the probes that have passed since it was last refused.
-type passesKey struct{}
+// A Confirmation is a probe that has to pass many times, because replicas disagree.
+type Confirmation struct {
+	Probe Probe
+	// Of names what the probe shows. Waits of one identity that give the same name share their probes.
+	Of string
+	// Passed means that the try has made the probe once already.
+	Passed bool
+}
 
-// Confirm follows a probe that has passed with a burst of the same, because replicas disagree. It
-// returns the first refusal. The probes overlap, so that a slow connection does not stretch the burst.
-//
-// A burst that is throttled or loses too many probes goes on in the next try. If it began anew, a
-// tight throttle would never let it finish.
-func Confirm(ctx context.Context, probe Probe) error {
-	if settingsOf(ctx).noWait {
+type streakKey struct {
+	holder client.Holder
+	of     string
+}
+
+// A streak is the probes of bursts that have passed since one was last refused. It outlasts a try: if a burst that is
+// throttled began anew each time, a tight throttle would never let it finish.
+type streak struct {
+	lock   *semaphore.Weighted
+	passes []time.Time
+	// breaks counts the bursts that were refused. Each makes the next one probe longer, or one of a crowd's many bursts
+	// would get through by luck.
+	breaks int
+}
+
+// missing returns how many more probes must pass for a wait that counts those since the given time.
+func (s *streak) missing(since time.Time) int {
+	older, _ := slices.BinarySearchFunc(s.passes, since, time.Time.Compare)
+	return burstProbes + min(s.breaks, burstProbes) - (len(s.passes) - older)
+}
+
+// confirm returns the first refusal of a confirmation's probes. Under NoWait one is enough.
+func (w *waiter) confirm(ctx context.Context, c Confirmation) error {
+	since := clock.Later(w.began, w.last)
+	if w.refusal != nil && w.refusal.Reason == reason.Unavailable {
+		since = w.began
+	}
+	if !c.Passed {
+		var confirmed bool
+		err := w.withStreak(ctx, c, func(s *streak) error { confirmed = s.missing(since) <= 0; return nil })
+		if confirmed || err != nil {
+			return err
+		}
+		if err := c.Probe(ctx); err != nil {
+			return err
+		}
+	}
+	if w.settings.noWait {
 		return nil
 	}
-	passed, ok := ctx.Value(passesKey{}).(*atomic.Int32)
-	if !ok {
-		passed = new(atomic.Int32)
+	return w.withStreak(ctx, c, func(s *streak) error { return s.extend(ctx, c.Probe, s.missing(since)) })
+}
+
+func (w *waiter) withStreak(ctx context.Context, c Confirmation, use func(*streak) error) error {
+	key := streakKey{w.Azure.Holder(w.Azure.Caller()), c.Of}
+	s := w.tracker.streaks.Ensure(key, func() *streak { return &streak{lock: semaphore.NewWeighted(1)} })
+	if err := s.lock.Acquire(ctx, 1); err != nil {
+		return err
 	}
-	burst, cancel := context.WithTimeout(client.NoRetries(ctx), burstTimeout)
-	defer cancel()
-	var (
-		probes                    sync.WaitGroup
-		refused, throttled, fault atomic.Pointer[error]
-	)
-	for range burstProbes - passed.Load() {
-		if sleep(burst, time.Now().Add(burstSpacing), nil); burst.Err() != nil || throttled.Load() != nil {
-			break
-		}
-		probes.Go(func() {
-			switch err := probe(burst); {
-			case err == nil:
-				passed.Add(1)
-			case refusal.FromError(err) != nil || !refusal.Transient(err):
-				refused.CompareAndSwap(nil, &err)
-				cancel()
-			case refusal.Status(err) == http.StatusTooManyRequests || refusal.RetryAfter(err) > 0:
-				throttled.CompareAndSwap(nil, &err)
-			case burst.Err() == nil:
-				fault.CompareAndSwap(nil, &err)
-			}
-		})
+	defer s.lock.Release(1)
+	return use(s)
+}
+
+// extend adds a burst of n probes.
+func (s *streak) extend(ctx context.Context, probe Probe, n int) error {
+	if n <= 0 {
+		return nil
 	}
-	probes.Wait()
+	passed, fault, refused := burst(ctx, probe, n)
+	if refused != nil {
+		s.passes, s.breaks = nil, s.breaks+1
+		return refused
+	}
+	s.passes = append(s.passes[max(0, len(s.passes)-2*burstProbes):], slices.Repeat([]time.Time{time.Now()}, passed)...)
 	switch {
-	case refused.Load() != nil:
-		return *refused.Load()
 	case ctx.Err() != nil:
 		return ctx.Err()
-	case passed.Load() < burstQuorum:
-		return &refusal.Refusal{Kind: refusal.Unavailable, Err: client.Value(cmp.Or(throttled.Load(), fault.Load()))}
+	case passed < n-burstSpare:
+		return &refusal.Refusal{Reason: reason.Unavailable, Err: fault}
 	}
+	s.breaks = 0
 	return nil
+}
+
+// burst makes n probes, which overlap so that a slow connection does not stretch it. It stops at a refusal, and sends
+// no more after a Retry-After.
+func burst(ctx context.Context, probe Probe, n int) (passed int, fault, refused error) {
+	ctx, cancel := context.WithCancel(client.NoRetries(ctx))
+	defer cancel()
+	sending, stopSending := context.WithCancel(ctx)
+	defer stopSending()
+	stragglers := time.AfterFunc(math.MaxInt64, cancel)
+	defer stragglers.Stop()
+
+	var passes atomic.Int32
+	var faults, refusals atomic.Pointer[error]
+	parallel.Each(ctx, n, func(ctx context.Context, i int) error {
+		if clock.Sleep(sending, time.Now().Add(time.Duration(i+1)*burstSpacing)) != nil {
+			return nil
+		}
+		switch err := probe(ctx); {
+		case err == nil:
+			if int(passes.Add(1)) == max(1, n-burstSpare) {
+				stragglers.Reset(burstStraggler)
+			}
+		case ctx.Err() != nil && refusal.Response(err) == nil:
+		case refusal.FromError(err) != nil || !refusal.Transient(err):
+			refusals.CompareAndSwap(nil, &err)
+			cancel()
+		case refusal.Status(err) == http.StatusTooManyRequests || refusal.RetryAfter(refusal.Response(err)) > 0:
+			faults.Store(&err)
+			stopSending()
+		default:
+			faults.CompareAndSwap(nil, &err)
+		}
+		return nil
+	})
+	return int(passes.Load()), client.Value(faults.Load()), client.Value(refusals.Load())
 }

@@ -1,141 +1,153 @@
-// Package wait is the one path from a refusal to its end: weigh the evidence, then wait or stop with a reason.
-//
-// loop.go has the loop, weigh.go the rows of evidence, writes.go and explain.go the first of those rows,
-// and turns.go the order in which held-back calls try.
+// Package wait is the one loop from a refusal to its end. It holds no rules: package verdict has those.
 package wait
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"log/slog"
+	"net/http"
+	"sync"
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
-	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
 
+	"github.com/azsettle/azsettle/internal/azsdk"
 	"github.com/azsettle/azsettle/internal/client"
+	"github.com/azsettle/azsettle/internal/evidence"
+	"github.com/azsettle/azsettle/internal/journal"
 	"github.com/azsettle/azsettle/internal/rbac"
+	"github.com/azsettle/azsettle/internal/recent"
+	"github.com/azsettle/azsettle/internal/refusal"
+	"github.com/azsettle/azsettle/internal/report"
+	"github.com/azsettle/azsettle/internal/scope"
+	"github.com/azsettle/azsettle/internal/token"
+	"github.com/azsettle/azsettle/internal/turns"
+	"github.com/azsettle/azsettle/internal/verdict"
 )
 
-// Engine runs waits for one credential. Its waits share evidence, memory and turns.
-type Engine struct {
-	Azure    *client.Azure
-	Evidence *rbac.Reader
+// Tracker is what Engines share. The zero value is ready for use.
+type Tracker struct {
+	once    sync.Once
+	made    time.Time
+	journal *journal.Journal
+	reads   *rbac.Cache
+	turns   *turns.Scheduler
 
-	limits  Limits
-	onEvent func(context.Context, Event) // nil: log
-	memory  *memory
-	turns   *turns
+	histories *recent.Map[historyKey, history] // of calls under NoWait
+	timeouts  *recent.Map[timeoutKey, time.Time]
+	streaks   *recent.Map[streakKey, *streak]
+	logged    *recent.Map[turns.Cause, bool]
 }
 
-// New returns an Engine. E is waitfor.Event, which this package cannot import. onEvent may be nil.
-func New[E PublicEvent](cred azcore.TokenCredential, options azcore.ClientOptions, limits Limits, onEvent func(context.Context, E)) (*Engine, error) {
-	azure, err := client.New(cred, options)
+func (t *Tracker) init() {
+	t.made, t.journal, t.reads, t.turns = time.Now(), journal.New(), rbac.NewCache(), turns.New()
+	t.histories = newHistories()
+	t.timeouts = recent.New[timeoutKey, time.Time](4096, timeoutMemory)
+	t.streaks = recent.New[streakKey, *streak](4096, time.Hour)
+	t.logged = recent.New[turns.Cause, bool](4096, logEvery)
+}
+
+// Options are those that every public package takes. Tracker and OnEvent may be nil.
+type Options struct {
+	ClientOptions azcore.ClientOptions
+	Limits        verdict.Limits
+	OnEvent       func(context.Context, report.Event)
+	Tracker       *Tracker
+}
+
+// Engine runs waits for one credential.
+type Engine struct {
+	evidence.Sources
+	tracker *Tracker
+	limits  verdict.Limits
+	onEvent func(context.Context, report.Event)
+}
+
+// New returns an Engine. It sends nothing.
+func New(cred azcore.TokenCredential, o Options) (*Engine, error) {
+	t := o.Tracker
+	if t == nil {
+		t = &Tracker{}
+	}
+	t.once.Do(t.init)
+	azure, err := client.New(cred, o.ClientOptions, t.turns)
 	if err != nil {
 		return nil, fmt.Errorf("azsettle: %w", err)
 	}
-	e := &Engine{Azure: azure, Evidence: rbac.NewReader(azure), limits: limits, memory: newMemory(), turns: newTurns()}
-	if onEvent != nil {
-		e.onEvent = func(ctx context.Context, event Event) { onEvent(ctx, Public.Event(event).(E)) }
+	sources := evidence.Sources{Azure: azure, Reader: rbac.NewReader(azure, t.reads), Journal: t.journal}
+	return &Engine{Sources: sources, tracker: t, limits: o.Limits, onEvent: o.OnEvent}, nil
+}
+
+// Silent returns the Engine without its events.
+func (e Engine) Silent() *Engine {
+	e.onEvent = func(context.Context, report.Event) {}
+	return &e
+}
+
+// Observe learns from the response to one of the caller's requests. resp.Request must be set.
+func (e *Engine) Observe(ctx context.Context, resp *http.Response) {
+	if resp.StatusCode == http.StatusOK && refusal.IsTokenRequest(resp.Request) {
+		e.Azure.Seen.SignedIn("")
 	}
-	return e, nil
+	if responses := settingsOf(ctx).responses; responses != nil && !client.Bypassed(ctx) {
+		responses.Add(resp)
+	}
+	e.Journal.Observe(e.Azure.IdentityOf(resp.Request), resp)
 }
 
-// Call is something to try until it is no longer refused.
-type Call struct {
-	Name string // of the span
-	Try  func(context.Context) error
-
-	// ReadOnly means that Try is safe to repeat after a 5xx or a network error.
-	ReadOnly bool
-	// Callers means that Try sends the caller's own requests, which may carry any identity.
-	Callers bool
-	// Resubmits means that Try starts an operation anew. Otherwise it repeats one request.
-	Resubmits bool
-	// NewSignIn means that the application or its secret may be new. Otherwise the token endpoint is
-	// doubted only once it has yielded a token, so that a mistyped secret fails at once.
-	NewSignIn bool
-	// Once means that Try cannot be repeated.
-	Once bool
-	// ShouldRetry adds to the table. It may be nil.
-	ShouldRetry func(*azcore.ResponseError) bool
-	// Renewed is told of a new token, and Expires says when Try's token ends. Either may be nil.
-	Renewed func(token string)
-	Expires func() time.Time
+// ObserveUnsure learns from one of the caller's writes that failed, and may have been applied all the same.
+func (e *Engine) ObserveUnsure(ctx context.Context, req *http.Request) {
+	who := e.Azure.IdentityOf(req)
+	// A pipeline adds the token to a copy of the request, which only a response leads to.
+	if token.Bearer(req) == "" && e.Azure.InCloud(who) && scope.Nearest(req.URL.Path) != "" {
+		who, _ = e.Azure.Self(ctx)
+	}
+	e.Journal.ObserveUnsure(who, req)
 }
 
-// Result is how long a call took to succeed.
+// Result is how long a call took.
 type Result struct {
 	Waited   time.Duration
 	Attempts int
 }
 
 // Run tries until the call succeeds, fails with an error that is no refusal, or has to give up.
-func (e *Engine) Run(ctx context.Context, call Call) (result Result, err error) {
-	if err := settingsOf(ctx).err; err != nil {
+func (e *Engine) Run(ctx context.Context, call Call) (_ Result, err error) {
+	if err := cmp.Or(settingsOf(ctx).err, ctx.Err()); err != nil {
 		return Result{}, err
 	}
-	if err := ctx.Err(); err != nil {
-		return Result{}, err
+	ctx, end := e.startSpan(ctx, call.Name)
+	defer func() { end(err) }()
+	if call.Profile.OwnRequests {
+		ctx = azsdk.Concurrent(ctx)
 	}
-	ctx, end := runtime.StartSpan(ctx, call.Name, e.Azure.Tracer(), nil)
-	defer func() {
-		if err != nil && call.Resubmits && !Public.IsError(err) {
-			end(errors.New("the operation failed")) // the caller's own error may quote a signed URL
-		} else {
-			end(err)
-		}
-	}()
-	if call.Resubmits {
-		ctx = client.Overlapping(shareLimit(ctx, e.Limits(ctx)))
-	} else {
-		ctx = client.Uncaptured(ctx)
-	}
-	began := time.Now()
 	w := e.newWaiter(ctx, call)
-	if err = w.try(ctx); w.takeIn(ctx, err) {
+	outcome := w.try(ctx)
+	if err = outcome.Err; w.record(ctx, outcome) {
 		err = w.wait(ctx)
 	}
-	w.annotate(e.Azure.Tracer().SpanFromContext(ctx), err)
-	return Result{Waited: time.Since(began), Attempts: w.attempts}, err
+	w.annotate(e.Azure.Tracer.SpanFromContext(ctx), err)
+	return Result{Waited: time.Since(w.began), Attempts: w.attempts}, err
 }
 
-// Resume is Run for a call whose first try took so long and failed with err. Nothing is spent on
-// calls that succeed, so its span begins only now.
-func (e *Engine) Resume(ctx context.Context, call Call, took time.Duration, err error) error {
+// Resume is Run for a call whose first try began at the given time and failed. Calls that succeed get no span, so its
+// span begins only now. It reports whether the wait gave up; otherwise the last try's outcome stands.
+func (e *Engine) Resume(ctx context.Context, call Call, began time.Time, first Outcome) (gaveUp error) {
 	w := e.newWaiter(ctx, call)
-	w.attempts, w.quickest = 1, took
-	if !w.takeIn(ctx, err) {
-		return err
+	w.began, w.attempts, w.progress.Quickest = began, 1, time.Since(began)
+	if !w.record(ctx, first) {
+		return nil
 	}
 	if w.settings.err != nil {
-		w.turns.leave(w.seat)
-		return fmt.Errorf("%w; the call was refused: %w", w.settings.err, w.refusal) // err would quote the body
+		return fmt.Errorf("%w; the call was refused: %w", w.settings.err, w.refusal) // first.Err would quote the body
 	}
 	// Not runtime.StartSpan, which drops a span that lies within a client method's.
-	ctx, span := e.Azure.Tracer().Start(ctx, call.Name, nil)
+	ctx, span := e.Azure.Tracer.Start(ctx, call.Name, nil)
 	defer span.End()
-	err = w.wait(ctx)
+	err := w.wait(ctx)
 	w.annotate(span, err)
+	if !isReported(err) {
+		return nil
+	}
 	return err
-}
-
-// Span starts the span of a public operation. Runs within it add their outcome and no span of their own.
-func (e *Engine) Span(ctx context.Context, name string) (context.Context, func(error)) {
-	return runtime.StartSpan(client.Uncaptured(ctx), name, e.Azure.Tracer(), nil)
-}
-
-// PublicEvent is what this package needs of waitfor.Event.
-type PublicEvent interface {
-	fmt.Stringer
-	slog.LogValuer
-}
-
-// Public makes the types that users see. Package waitfor declares them, so that its documentation shows
-// their fields, and fills this in, because it imports this package.
-var Public struct {
-	Error   func(Failure) error
-	IsError func(error) bool
-	Event   func(Event) PublicEvent
 }

@@ -10,43 +10,29 @@ import (
 	"sync"
 	"time"
 
+	"github.com/azsettle/azsettle/internal/azsdk"
+	"github.com/azsettle/azsettle/internal/clock"
 	"github.com/azsettle/azsettle/internal/scope"
+	"github.com/azsettle/azsettle/internal/verdict"
 )
-
-// Limits mirrors waitfor.Limits.
-type Limits struct{ Pending, Unknown, Grace, Settle time.Duration }
-
-const (
-	defaultPending = 45 * time.Minute
-	defaultSettle  = 5 * time.Minute
-	shortGrace     = 20 * time.Second // for the caller's own requests
-	longGrace      = 2 * time.Minute  // for explicit waits, and in a new management group
-)
-
-func (l Limits) over(base Limits) Limits {
-	return Limits{cmp.Or(l.Pending, base.Pending), cmp.Or(l.Unknown, base.Unknown), cmp.Or(l.Grace, base.Grace), cmp.Or(l.Settle, base.Settle)}
-}
-
-// orDefault resolves one limit: zero is the default, and negative is no time at all.
-func orDefault(limit, byDefault time.Duration) time.Duration { return max(0, cmp.Or(limit, byDefault)) }
-
-// Limits returns the limits that hold for a call.
-func (e *Engine) Limits(ctx context.Context) Limits { return settingsOf(ctx).limits.over(e.limits) }
 
 // settings are what a context says about the waits under it.
 type settings struct {
-	limits       Limits
-	changes      []change
+	limits       verdict.Limits
+	changes      []verdict.Change
 	noWait       bool
 	firstRefused time.Time
-	start        *sharedStart
 	err          error
+
+	// Within waitfor.Retry. It and a Policy in its operation share nothing but the context.
+	operation *operation
+	responses *azsdk.Capture
 }
 
-// A change is one to access at a scope.
-type change struct {
-	scope scope.Scope
-	at    time.Time
+// An operation is one call of waitfor.Retry. All waits within it count from the first refusal of any.
+type operation struct {
+	once    sync.Once
+	refused time.Time
 }
 
 type settingsKey struct{}
@@ -62,9 +48,14 @@ func with(ctx context.Context, edit func(*settings)) context.Context {
 	return context.WithValue(ctx, settingsKey{}, s)
 }
 
+// Limits returns the limits that hold for a call.
+func (e *Engine) Limits(ctx context.Context) verdict.Limits {
+	return settingsOf(ctx).limits.Over(e.limits)
+}
+
 // WithLimits implements waitfor.WithLimits.
-func WithLimits(ctx context.Context, l Limits) context.Context {
-	return with(ctx, func(s *settings) { s.limits = l.over(s.limits) })
+func WithLimits(ctx context.Context, l verdict.Limits) context.Context {
+	return with(ctx, func(s *settings) { s.limits = l.Over(s.limits) })
 }
 
 // WithChange implements waitfor.WithChange.
@@ -77,7 +68,7 @@ func WithChange(ctx context.Context, text string, at time.Time) context.Context 
 		if err != nil {
 			s.err = fmt.Errorf("waitfor.WithChange: %w", err)
 		}
-		s.changes = append(slices.Clip(s.changes), change{changed, earlier(at, time.Now())})
+		s.changes = append(slices.Clip(s.changes), verdict.Change{Scope: changed, At: clock.Earlier(at, time.Now())})
 	})
 }
 
@@ -86,39 +77,27 @@ func NoWait(ctx context.Context, firstRefused time.Time) context.Context {
 	return with(ctx, func(s *settings) { s.noWait, s.firstRefused = true, firstRefused })
 }
 
-// sharedStart is the first refusal of any wait within one Retry, from which they all count.
-type sharedStart struct {
-	once sync.Once
-	at   time.Time
+// WithOperation returns a context whose waits have the Engine's limits, and share them.
+func (e *Engine) WithOperation(ctx context.Context) context.Context {
+	return with(ctx, func(s *settings) { s.limits, s.operation = s.limits.Over(e.limits), cmp.Or(s.operation, &operation{}) })
 }
 
-func shareLimit(ctx context.Context, l Limits) context.Context {
-	return with(ctx, func(s *settings) { s.limits, s.start = l, cmp.Or(s.start, &sharedStart{}) })
+// Watch runs an operation once, and returns the responses that it drew. If it captures them itself, only those that a
+// Policy has seen are among them.
+func Watch(ctx context.Context, run func(context.Context) error) ([]*http.Response, error) {
+	capture := azsdk.NewCapture(ctx)
+	err := run(with(capture, func(s *settings) { s.responses = capture }))
+	return capture.End(), err
 }
 
-// first returns the time that the limits of a wait beginning now count from.
-func (s settings) first() time.Time {
-	now := time.Now()
+// firstRefusal returns the time that the limits of a wait beginning now count from.
+func (s settings) firstRefusal() time.Time {
 	switch {
 	case s.noWait && !s.firstRefused.IsZero():
-		return earlier(s.firstRefused, now)
-	case s.start != nil:
-		s.start.once.Do(func() { s.start.at = now })
-		return s.start.at
+		return clock.Earlier(s.firstRefused, time.Now())
+	case s.operation != nil:
+		s.operation.once.Do(func() { s.operation.refused = time.Now() })
+		return s.operation.refused
 	}
-	return now
-}
-
-func earlier(a, b time.Time) time.Time {
-	if b.Before(a) {
-		return b
-	}
-	return a
-}
-
-type listenerKey struct{}
-
-// WithListener returns a context whose responses are passed to listen by every Policy that they go through.
-func WithListener(ctx context.Context, listen func(*http.Response)) context.Context {
-	return context.WithValue(ctx, listenerKey{}, listen)
+	return time.Now()
 }

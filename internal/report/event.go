@@ -1,21 +1,19 @@
-package waitfor
+package report
 
 import (
-	"errors"
 	"fmt"
 	"log/slog"
 	"strings"
 	"time"
 
-	"github.com/azsettle/azsettle/internal/wait"
+	"github.com/azsettle/azsettle/internal/reason"
 )
 
-// Event says how a wait stands. There is one after each refusal and each look at the evidence, and a
-// last one with Done set. A call that is never refused has none.
+// Event says how a wait stands.
 type Event struct {
 	// Verdict may still change. Denied without Done means that the grace period is running.
 	Verdict Verdict
-	Reason  Reason
+	Reason  reason.Reason
 	// Detail is what was seen, such as a role's name. It is for people.
 	Detail string
 
@@ -26,7 +24,7 @@ type Event struct {
 	Waited, Remaining time.Duration
 	Attempts          int
 
-	// Done marks the last event. Err is then nil if the call succeeded, and an *Error if the wait gave up.
+	// Done marks the last event. Err is then nil if the call succeeded. Otherwise it is, or wraps, the call's error.
 	Done bool
 	Err  error
 }
@@ -62,22 +60,4 @@ func (e Event) LogValue() slog.Value {
 		attrs = append(attrs, slog.Bool("succeeded", e.Err == nil))
 	}
 	return slog.GroupValue(attrs...)
-}
-
-func init() {
-	wait.Public.IsError = func(err error) bool { _, ok := errors.AsType[*Error](err); return ok }
-	wait.Public.Error = func(f wait.Failure) error {
-		return &Error{
-			Verdict: Verdict(f.Verdict), Reason: Reason(f.Reason), Detail: f.Detail,
-			PrincipalID: f.PrincipalID, Action: f.Action, Scope: f.Scope, DataAction: f.DataAction,
-			Accepted: f.Accepted, Waited: f.Waited, RetryAfter: f.RetryAfter, Attempts: f.Attempts, Err: f.Err,
-		}
-	}
-	wait.Public.Event = func(e wait.Event) wait.PublicEvent {
-		return Event{
-			Verdict: Verdict(e.Verdict), Reason: Reason(e.Reason), Detail: e.Detail,
-			PrincipalID: e.PrincipalID, Action: e.Action, Scope: e.Scope,
-			Waited: e.Waited, Remaining: e.Remaining, Attempts: e.Attempts, Done: e.Done, Err: e.Err,
-		}
-	}
 }

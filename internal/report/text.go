@@ -1,15 +1,17 @@
-package waitfor
+package report
 
 import (
-	"cmp"
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 	"unicode"
+
+	"github.com/azsettle/azsettle/internal/reason"
 )
 
 // describe says who was refused what, and why.
-func describe(principal, action, scope string, reason Reason, detail string) string {
+func describe(principal, action, scope string, why reason.Reason, detail string) string {
 	who := "the caller"
 	if principal != "" {
 		who = "principal " + principal
@@ -18,9 +20,9 @@ func describe(principal, action, scope string, reason Reason, detail string) str
 	switch {
 	case action != "":
 		what = who + " cannot do " + subject(action, scope)
-	case reason == ReasonDirectory && principal != "":
+	case why == reason.Directory && principal != "":
 		what = "object " + principal + " was not found"
-	case reason == ReasonSignIn && principal != "":
+	case why == reason.SignIn && principal != "":
 		what = "application " + principal + " cannot sign in"
 	case scope != "":
 		what = "a request for " + scope + " is held back"
@@ -29,7 +31,7 @@ func describe(principal, action, scope string, reason Reason, detail string) str
 	default:
 		what = "the request was refused"
 	}
-	text := strings.TrimSuffix(what+": "+cmp.Or(explanations[reason], string(reason)), ": ")
+	text := strings.TrimSuffix(what+": "+reason.Explain(why), ": ")
 	if detail != "" {
 		text += " (" + detail + ")"
 	}
@@ -66,3 +68,8 @@ func printable(s string) string {
 		return r
 	}, s))
 }
+
+var plainCode = regexp.MustCompile(`^[\w.-]{0,80}`)
+
+// Code is as much of a service's error code as may be shown. What follows could be a signed query.
+func Code(code string) string { return plainCode.FindString(code) }

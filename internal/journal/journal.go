@@ -1,0 +1,195 @@
+// Package journal remembers the writes that Azure has accepted, and says which of them an answer contradicts. It sends
+// nothing. effects.go has the table of what each write does.
+package journal
+
+import (
+	"cmp"
+	"hash/maphash"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/azsettle/azsettle/internal/rbac"
+	"github.com/azsettle/azsettle/internal/recent"
+	"github.com/azsettle/azsettle/internal/refusal"
+	"github.com/azsettle/azsettle/internal/scope"
+	"github.com/azsettle/azsettle/internal/token"
+)
+
+const (
+	// replicaSpread is how long a write goes on contradicting answers after Azure was first seen to honour it. After
+	// that, a contrary answer is somebody else's change.
+	replicaSpread = time.Minute
+	// kept bounds every write's life, whatever limit a caller sets.
+	kept = 24 * time.Hour
+)
+
+// A Write is one effect of a request that Azure has accepted.
+type Write struct {
+	Effect Effect
+	// ID is what was written. Deleting it, or anything around it, undoes the write.
+	ID scope.Scope
+	At time.Time
+	// Unsure means that no answer arrived, so the request may not have been applied.
+	Unsure bool
+
+	// Scope is where access changes. Role is the one that is assigned, by its GUID alone, or defined.
+	Scope       scope.Scope
+	Role        *rbac.Role
+	permissions []string // of an access policy, as refusal.Refusal spells them
+
+	key      key
+	serial   uint64    // orders writes in the same instant
+	honoured time.Time // when a success first showed that it exists
+}
+
+// A key is a hash, to keep the journal small.
+type key uint64
+
+var seed = maphash.MakeSeed()
+
+// keyOf keeps writes by cloud and tenant, not by writer. The subject, in lower case, is what an answer would name.
+func keyOf(who token.Identity, e Effect, subject string) key {
+	return key(maphash.Comparable(seed, [...]string{who.Cloud, who.Tenant, subject})) + key(e)
+}
+
+// An Answer is a refusal to hold against the journal.
+type Answer struct {
+	Refusal *refusal.Refusal
+	// Who sent the request, by Route. Principal was refused at Scope.
+	Who       token.Identity
+	Route     Route
+	Principal string
+	Scope     scope.Scope
+
+	// Since is when the call was first refused. A write that was within its limit then is held to it for the whole wait.
+	Since time.Time
+	// Pending is the limit of the effects that have none of their own.
+	Pending time.Duration
+}
+
+// Journal is safe for concurrent use.
+type Journal struct {
+	mu     sync.Mutex
+	writes map[key][]*Write    // oldest first
+	order  map[Effect][]*Write // the same, for expiry
+	serial uint64
+
+	lastChange Write // of access
+	successes  *recent.Map[Route, success]
+}
+
+// New returns an empty Journal.
+func New() *Journal {
+	return &Journal{writes: map[key][]*Write{}, order: map[Effect][]*Write{}, successes: recent.New[Route, success](4096, kept)}
+}
+
+// add files a write under a subject.
+func (j *Journal) add(who token.Identity, subject string, w Write) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.serial++
+	w.At, w.serial, w.key = cmp.Or(w.At, time.Now()), j.serial, keyOf(who, w.Effect, subject)
+	j.writes[w.key], j.order[w.Effect] = append(j.writes[w.key], &w), append(j.order[w.Effect], &w)
+	if effects[w.Effect].changesAccess {
+		j.lastChange = Write{At: time.Now(), serial: w.serial}
+	}
+	j.expire(w.Effect)
+}
+
+// expire drops an effect's oldest writes. Each effect has room of its own, so that a flood of ordinary writes does not
+// push out those that change access.
+func (j *Journal) expire(e Effect) {
+	for len(j.order[e]) > 0 {
+		oldest := j.order[e][0]
+		if len(j.order[e]) <= effects[e].room && time.Since(oldest.At) < kept {
+			return
+		}
+		j.order[e], j.writes[oldest.key] = dropFirst(j.order[e]), dropFirst(j.writes[oldest.key])
+		if len(j.writes[oldest.key]) == 0 {
+			delete(j.writes, oldest.key)
+		}
+	}
+}
+
+func dropFirst(writes []*Write) []*Write {
+	writes[0] = nil // or the array would keep it
+	return writes[1:]
+}
+
+func (j *Journal) filed(who token.Identity, e Effect, subject string) []*Write {
+	return j.writes[keyOf(who, e, subject)]
+}
+
+// Contradicted returns the live writes that an answer contradicts, newest first.
+func (j *Journal) Contradicted(a Answer) []Write {
+	var found []Write
+	for e, row := range effects {
+		if row.contradictedBy == nil {
+			continue
+		}
+		for _, subject := range row.subjects(a) {
+			found = append(found, j.live(a, Effect(e), subject, row.contradictedBy)...)
+		}
+	}
+	slices.SortFunc(found, func(x, y Write) int { return cmp.Compare(y.serial, x.serial) })
+	return found
+}
+
+// ReadsBack reports whether the refused request reads what a live write has written, or polls its operation.
+func (j *Journal) ReadsBack(a Answer) bool {
+	req := a.Refusal.Request
+	if req == nil || !refusal.IsRead(req.Method) {
+		return false
+	}
+	return slices.ContainsFunc([]Effect{Created, Updated, Started}, func(e Effect) bool {
+		return len(j.live(a, e, subjectOf(req), func(Answer, Write) bool { return true })) > 0
+	})
+}
+
+// Latest returns the newest write with an effect on a subject, if it is so recent and has not been undone.
+func (j *Journal) Latest(who token.Identity, e Effect, subject string, within time.Duration) (Write, bool) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	writes := j.filed(who, e, subject)
+	if len(writes) == 0 {
+		return Write{}, false
+	}
+	w := writes[len(writes)-1]
+	return *w, time.Since(w.At) < within && !j.undone(who, w)
+}
+
+// live returns the wanted writes on a subject that have not ended: at their limit, by being undone, or by being honoured.
+func (j *Journal) live(a Answer, e Effect, subject string, wanted func(Answer, Write) bool) []Write {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.expire(e)
+	var live []Write
+	for _, w := range j.filed(a.Who, e, subject) {
+		switch {
+		case !wanted(a, *w):
+		case a.Since.Sub(w.At) >= cmp.Or(w.Limit(), a.Pending):
+		case j.undone(a.Who, w):
+		case longAgo(j.honouredFor(a, w)):
+		default:
+			live = append(live, *w)
+		}
+	}
+	return live
+}
+
+func longAgo(honoured time.Time) bool {
+	return !honoured.IsZero() && time.Since(honoured) >= replicaSpread
+}
+
+// Limit is how long the write may contradict answers, or zero if that is the caller's limit for a pending change.
+func (w Write) Limit() time.Duration { return effects[w.Effect].limit }
+
+func (j *Journal) undone(who token.Identity, w *Write) bool {
+	for id := scope.Scope(w.ID.Key()); id != ""; id = id.Parent() {
+		if deletes := j.filed(who, Deleted, string(id)); len(deletes) > 0 && deletes[len(deletes)-1].serial > w.serial {
+			return true
+		}
+	}
+	return false
+}

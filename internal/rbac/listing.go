@@ -1,0 +1,75 @@
+package rbac
+
+import (
+	"slices"
+	"time"
+
+	"github.com/azsettle/azsettle/internal/client"
+	"github.com/azsettle/azsettle/internal/scope"
+)
+
+// An assignment is one row of a list.
+type assignment struct {
+	role, principal string
+	scope           scope.Scope
+	conditional     bool
+	changed         time.Time // on our clock
+
+	listed time.Time // when a replica last listed it
+	absent bool      // from the last list
+}
+
+func newAssignment(roleID, principalID, at *string) (assignment, error) {
+	a := assignment{scope: scope.Nearest(client.Value(at)), listed: time.Now()}
+	a.role, _ = scope.TrailingGUID(client.Value(roleID))
+	a.principal, _ = scope.GUID(client.Value(principalID))
+	if a.role == "" || a.scope == "" {
+		return a, client.Permanent("an assignment has no valid role or scope")
+	}
+	return a, nil
+}
+
+// A listing is a list's rows by the key of their scope. Those at a management group are under the root's: they are
+// listed because the group lies above, which no path shows.
+type listing map[string][]assignment
+
+func (l listing) add(a assignment) {
+	at := a.scope
+	if at.IsGroup() {
+		at = scope.Root
+	}
+	l[at.Key()] = append(l[at.Key()], a)
+}
+
+// mergeListings keeps the rows that were listed lately, and is the one place that remembers that a grant was seen.
+func mergeListings(earlier, later listing) listing {
+	type row struct {
+		role, principal, scope string
+		conditional            bool
+	}
+	rowOf := func(a assignment) row { return row{a.role, a.principal, a.scope.Key(), a.conditional} }
+	present := map[row]bool{}
+	for _, rows := range later {
+		for _, a := range rows {
+			present[rowOf(a)] = true
+		}
+	}
+	for _, rows := range earlier {
+		for _, a := range rows {
+			if !present[rowOf(a)] && time.Since(a.listed) < lately {
+				a.absent = true
+				later.add(a)
+			}
+		}
+	}
+	return later
+}
+
+// reaching returns the rows at or above a scope: those of the last list, or with anyReplica all that were listed lately.
+func (l listing) reaching(target scope.Scope, anyReplica bool) []assignment {
+	var rows []assignment
+	for at := target; at != ""; at = at.Parent() {
+		rows = append(rows, l[at.Key()]...)
+	}
+	return slices.DeleteFunc(rows, func(a assignment) bool { return a.absent && (!anyReplica || time.Since(a.listed) >= lately) })
+}

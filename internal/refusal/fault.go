@@ -1,0 +1,34 @@
+package refusal
+
+import (
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"regexp"
+	"syscall"
+)
+
+// A Fault is a failure of the library's own that may pass.
+type Fault string
+
+func (f Fault) Error() string { return string(f) }
+
+// net/http has no exported type for these ways to lose a connection.
+var lostConnection = regexp.MustCompile(`http2: (client connection lost|server sent GOAWAY)|stream error: stream ID|server closed idle connection`)
+
+// Transient reports whether err is a known fault of the service or the network, and so no answer to the request.
+func Transient(err error) bool {
+	if err == nil {
+		return false
+	}
+	if status := Status(err); status != 0 {
+		return status == http.StatusRequestTimeout || status == http.StatusTooManyRequests || status >= 500 && status != http.StatusNotImplemented
+	}
+	if network, ok := errors.AsType[net.Error](err); ok && network.Timeout() {
+		return true
+	}
+	return errors.As(err, new(Fault)) || errors.As(err, new(*net.OpError)) || errors.As(err, new(*net.DNSError)) ||
+		errors.Is(err, syscall.ECONNRESET) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) ||
+		lostConnection.MatchString(err.Error())
+}

@@ -1,0 +1,156 @@
+package reliability
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/azsettle/azsettle/internal/sim"
+	"github.com/azsettle/azsettle/waitfor"
+)
+
+// reconcile follows the manual's recipe: it runs apply under NoWait until that no longer says "not yet".
+func reconcile(ctx context.Context, apply func(context.Context) error) error {
+	var firstRefused time.Time
+	for {
+		err := apply(waitfor.NoWait(ctx, firstRefused))
+		stopped, ok := errors.AsType[*waitfor.Error](err)
+		if !ok || !errors.Is(err, waitfor.ErrNotYet) {
+			return err
+		}
+		if firstRefused.IsZero() {
+			firstRefused = time.Now()
+		}
+		if err := sleep(ctx, stopped.RetryAfter); err != nil {
+			return err
+		}
+	}
+}
+
+// twoSteps writes a widget, which is allowed after a lag, and then assigns a role. onRefusal is called when that is refused.
+func (w *tenant) twoSteps(lag time.Duration, onRefusal func()) error {
+	w.az.Grant(sim.Grant{Role: sim.Contributor, Scope: sim.SubscriptionScope, Lag: lag})
+	return reconcile(w.Context(), func(ctx context.Context) error {
+		if err := w.put(ctx, "w"); err != nil {
+			return err
+		}
+		err := w.assign(ctx, sim.CallerID, sim.Reader, sim.ResourceGroupScope)
+		if err != nil {
+			onRefusal()
+		}
+		return err
+	})
+}
+
+func TestEachStepUnderNoWaitHasItsOwnGracePeriod(t *testing.T) {
+	for _, restarts := range []bool{false, true} {
+		inMemory(t, sim.Config{Latency: latency}, func(w *tenant) {
+			w.hold(sim.Reader)
+			if restarts {
+				time.AfterFunc(minute, w.restart)
+			}
+			grant := time.AfterFunc(day, func() {
+				w.az.Grant(sim.Grant{Role: sim.UserAccessAdministrator, Scope: sim.SubscriptionScope, Lag: minute})
+			})
+			refused := false
+			assert.NoError(w, w.twoSteps(2*minute, func() {
+				if !refused {
+					refused = grant.Reset(5 * second)
+				}
+			}))
+		})
+	}
+	inMemory(t, sim.Config{Latency: latency}, func(w *tenant) {
+		w.hold(sim.Reader)
+		assert.ErrorIs(w, w.twoSteps(2*minute, func() {}), waitfor.ErrDenied)
+		assert.InDelta(w, 2*minute+25*second, w.elapsed(), float64(5*second))
+	})
+}
+
+func TestEachStepUnderNoWaitHasItsOwnBound(t *testing.T) {
+	inMemory(t, sim.Config{}, func(w *tenant) {
+		w.answer("/Microsoft.Authorization/roleAssignments?", func(req *http.Request) (*http.Response, error) {
+			return sim.Forbidden(req, sim.CallerID), nil
+		})
+		w.az.Grant(sim.Grant{Role: sim.UserAccessAdministrator, Scope: sim.SubscriptionScope, Lag: 17 * minute})
+		assert.NoError(w, w.twoSteps(9*minute, func() {}))
+	})
+}
+
+func TestDenialUnderNoWaitStandsUntilAGrantIsListed(t *testing.T) {
+	inMemory(t, sim.Config{}, func(w *tenant) {
+		w.hold(sim.Reader)
+		assign := func(ctx context.Context) error {
+			return w.assign(ctx, sim.CallerID, sim.Reader, sim.ResourceGroupScope)
+		}
+		require.ErrorIs(w, reconcile(w.Context(), assign), waitfor.ErrDenied)
+		afresh := waitfor.NoWait(w.Context(), time.Time{})
+		for _, later := range []time.Duration{2 * minute, 10 * time.Hour} {
+			time.Sleep(later)
+			assert.ErrorIs(w, assign(afresh), waitfor.ErrDenied)
+		}
+		assert.ErrorIs(w, w.put(afresh, "w"), waitfor.ErrNotYet, "another action")
+
+		w.az.Grant(sim.Grant{Role: sim.Owner, Scope: sim.SubscriptionScope, Lag: minute})
+		assert.ErrorIs(w, assign(afresh), waitfor.ErrNotYet)
+	})
+}
+
+func TestSuccessEndsADenialUnderNoWait(t *testing.T) {
+	inMemory(t, sim.Config{}, func(w *tenant) {
+		w.hold(sim.Reader)
+		put := func(ctx context.Context) error { return w.put(ctx, "w") }
+		require.ErrorIs(w, reconcile(w.Context(), put), waitfor.ErrDenied)
+		owner := w.az.Grant(sim.Grant{Role: sim.Owner, Scope: sim.SubscriptionScope})
+		require.NoError(w, reconcile(w.Context(), put))
+
+		time.Sleep(time.Hour)
+		w.az.Revoke(owner)
+		w.az.Grant(sim.Grant{Role: sim.Contributor, Scope: sim.SubscriptionScope, Lag: minute, ListLag: 5 * second})
+		assert.NoError(w, reconcile(w.Context(), put))
+	})
+}
+
+func TestNoWaitNeedsNoMemoryToEnd(t *testing.T) {
+	for name, apply := range map[string]func(context.Context, *tenant) error{
+		"a new Policy each time": func(ctx context.Context, w *tenant) error {
+			w.restart()
+			return w.put(ctx, "w")
+		},
+		"a new name each time": func(ctx context.Context, w *tenant) error { return w.put(ctx, fmt.Sprint(time.Now().UnixNano())) },
+		"a wait without a Tracker": func(ctx context.Context, w *tenant) error {
+			return errorOf(waitfor.Permission(waitfor.WithLimits(ctx, waitfor.Limits{Grace: 20 * second}), w.cred, access(writeWidget), w.options()))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inMemory(t, sim.Config{Latency: latency}, func(w *tenant) {
+				w.hold(sim.Reader)
+				assert.ErrorIs(w, reconcile(w.Context(), func(ctx context.Context) error { return apply(ctx, w) }), waitfor.ErrDenied)
+				assert.InDelta(w, 22*second, w.elapsed(), float64(3*second))
+			})
+		})
+	}
+}
+
+func TestReconcilersSpreadOut(t *testing.T) {
+	for _, reader := range []bool{true, false} {
+		inMemory(t, sim.Config{Latency: latency}, func(w *tenant) {
+			if reader {
+				w.hold(sim.Reader)
+			}
+			w.az.Grant(sim.Grant{Role: sim.Contributor, Scope: sim.SubscriptionScope, Lag: 5 * minute})
+			each(200, func(i int) {
+				assert.NoError(w, reconcile(w.Context(), func(ctx context.Context) error { return w.put(ctx, fmt.Sprint(i)) }))
+			})
+			w.logCost()
+			assert.LessOrEqual(w, len(w.az.Requests()), 2000)
+			assert.LessOrEqual(w, w.elapsed(), 6*minute)
+		})
+	}
+}

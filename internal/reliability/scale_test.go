@@ -1,0 +1,144 @@
+package reliability
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/azsettle/azsettle/internal/sim"
+	"github.com/azsettle/azsettle/mgid"
+	"github.com/azsettle/azsettle/waitfor"
+)
+
+// These tests are about hundreds of calls at once. With -v they log what each crowd cost.
+
+func (w *tenant) logCost() {
+	w.Logf("simulated: %s, %d requests, %d of them throttled", w.elapsed().Round(100*time.Millisecond), len(w.az.Requests()), w.throttled())
+}
+
+func (w *tenant) resourceGroup(i int) string {
+	return w.az.AddResourceGroup(sim.SubscriptionID, fmt.Sprint("rg", i))
+}
+
+func (w *tenant) putIn(ctx context.Context, resourceGroup int) error {
+	return w.do(ctx, http.MethodPut, w.resourceGroup(resourceGroup)+widgets+"w", "{}")
+}
+
+func TestThousandResourceGroupsBehindOneGrant(t *testing.T) {
+	inMemory(t, sim.Config{Latency: latency}, func(w *tenant) {
+		w.hold(sim.Reader)
+		w.az.Grant(sim.Grant{Role: sim.Contributor, Scope: sim.SubscriptionScope, Lag: 15 * minute})
+		each(1000, func(i int) { assert.NoError(w, w.putIn(w.Context(), i)) })
+		w.logCost()
+		assert.LessOrEqual(w, len(w.az.Requests()), 4000)
+	})
+}
+
+func TestDenialsInManyResourceGroups(t *testing.T) {
+	for _, apart := range []time.Duration{0, 200 * time.Millisecond} {
+		inMemory(t, sim.Config{Latency: latency}, func(w *tenant) {
+			w.hold(sim.Reader)
+			each(300, func(i int) {
+				time.Sleep(time.Duration(i) * apart)
+				took, err := timed(func() error { return w.putIn(w.Context(), i) })
+				assert.ErrorIs(w, err, waitfor.ErrDenied)
+				assert.LessOrEqual(w, took, 35*second)
+			})
+			w.logCost()
+		})
+	}
+}
+
+func TestLastTriesArePaced(t *testing.T) {
+	inMemory(t, sim.Config{Latency: latency, Throttle: sim.DocumentedThrottle()}, func(w *tenant) {
+		deadline, cancel := context.WithTimeout(w.Context(), 5*minute)
+		defer cancel()
+		each(600, func(i int) {
+			time.Sleep(time.Duration(i) * 200 * time.Millisecond)
+			assert.ErrorIs(w, w.put(deadline, fmt.Sprint(i)), waitfor.ErrTimeout)
+		})
+		assert.Zero(w, w.throttled())
+	})
+}
+
+func TestNewcomerIsNotHeldUp(t *testing.T) {
+	newcomer := func(w *tenant) {
+		w.az.Grant(sim.Grant{Role: sim.Contributor, Scope: widgetID, Lag: 10 * second})
+		took, err := timed(func() error { return w.put(w.Context(), "w") })
+		require.NoError(w, err)
+		w.Logf("simulated: %s late", (took - 10*second).Round(100*time.Millisecond))
+		assert.LessOrEqual(w, took, 40*second)
+	}
+	sameCause := func(ctx context.Context, w *tenant, i int) error { return w.put(ctx, fmt.Sprint(i)) }
+	ownCause := func(ctx context.Context, w *tenant, i int) error { return w.putIn(ctx, i) }
+	for name, c := range map[string]struct {
+		calls     int
+		stuck     func(context.Context, *tenant, int) error
+		cancelled bool
+	}{
+		"behind stuck calls":  {200, sameCause, false},
+		"behind stuck causes": {2000, ownCause, false},
+		"after cancelled":     {2000, ownCause, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inMemory(t, sim.Config{Latency: latency}, func(w *tenant) {
+				ctx, cancel := context.WithCancel(w.Context())
+				var crowd sync.WaitGroup
+				crowd.Go(func() { each(c.calls, func(i int) { assert.ErrorIs(w, c.stuck(ctx, w, i), context.Canceled) }) })
+				time.Sleep(30 * second)
+				if c.cancelled {
+					cancel()
+				}
+				newcomer(w)
+				cancel()
+				crowd.Wait()
+			})
+		})
+	}
+}
+
+func TestWaitsForOneGroupShareTheirRequests(t *testing.T) {
+	throttle := sim.DocumentedThrottle()
+	throttle.Groups = sim.Bucket{Size: 60, PerSecond: 1}
+	inMemory(t, sim.Config{Latency: latency, Throttle: throttle}, func(w *tenant) {
+		w.share()
+		w.az.Grant(sim.Grant{Role: sim.Reader, Scope: sim.RootScope, Age: day})
+		group := mgid.MustParse(w.az.AddGroup(sim.Group{Name: "new", Lag: 15 * minute}))
+		each(50, func(int) {
+			assert.NoError(w, errorOf(waitfor.ManagementGroup(w.Context(), w.cred, group, w.options())))
+		})
+		w.logCost()
+		assert.LessOrEqual(w, len(w.az.Requests()), 500)
+		assert.LessOrEqual(w, w.elapsed(), 15*minute+10*second)
+		assert.Zero(w, w.throttled())
+	})
+}
+
+func TestPermissionWaitsStayUnderTheThrottle(t *testing.T) {
+	for name, c := range map[string]struct {
+		action string
+		scopes int
+	}{
+		"a write at one scope": {writeWidget, 1}, "a write at many": {writeWidget, 500}, "a read at many": {readDeployment, 500},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inMemory(t, sim.Config{Latency: latency, Throttle: sim.DocumentedThrottle()}, func(w *tenant) {
+				w.share()
+				w.az.Grant(sim.Grant{Role: sim.Contributor, Scope: sim.SubscriptionScope, Lag: 5 * minute})
+				each(500, func(i int) {
+					a := access(c.action)
+					a.Scope = w.resourceGroup(i % c.scopes)
+					assert.NoError(w, errorOf(waitfor.Permission(w.Context(), w.cred, a, w.options())))
+				})
+				w.logCost()
+				assert.Less(w, w.throttled(), len(w.az.Requests())/20)
+			})
+		})
+	}
+}

@@ -1,0 +1,95 @@
+package reliability
+
+import (
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/security/keyvault/azsecrets"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/azsettle/azsettle/internal/sim"
+	"github.com/azsettle/azsettle/keyvault"
+	"github.com/azsettle/azsettle/mgid"
+	"github.com/azsettle/azsettle/waitfor"
+)
+
+func TestTrackerSharesWritesButNotVerdicts(t *testing.T) {
+	const thirdID = "3a1d0000-0000-4000-8000-000000000008"
+	inMemory(t, sim.Config{Latency: latency, Lags: sim.Lags{Assignment: 25 * minute}}, func(w *tenant) {
+		w.share()
+		w.hold(sim.Owner)
+		w.az.AddPrincipal(sim.Principal{ID: otherID})
+		w.az.Grant(sim.Grant{Principal: thirdID, Role: sim.Reader, Scope: sim.SubscriptionScope, Age: day})
+		require.NoError(w, w.assign(w.Context(), otherID, sim.Contributor, sim.SubscriptionScope))
+
+		grantee, third := w.as(otherID), w.as(thirdID)
+		each(3, func(i int) {
+			switch i {
+			case 0:
+				assert.NoError(w, grantee.put(w.Context(), "w"))
+			case 1:
+				assert.NoError(w, errorOf(waitfor.Permission(w.Context(), grantee.cred, access(writeWidget), grantee.options())))
+			case 2:
+				assert.ErrorIs(w, third.put(w.Context(), "w"), waitfor.ErrDenied)
+				assert.LessOrEqual(w, w.elapsed(), 25*second)
+			}
+		})
+	})
+}
+
+func TestExplicitWaitKnowsThePolicysWrite(t *testing.T) {
+	inMemory(t, sim.Config{Lags: sim.Lags{Group: 35 * minute}}, func(w *tenant) {
+		w.share()
+		w.az.Grant(sim.Grant{Role: sim.Owner, Scope: sim.RootScope, Age: day})
+		require.NoError(w, w.do(w.Context(), http.MethodPut, sim.GroupScope("new"), "{}"))
+		assert.NoError(w, errorOf(waitfor.ManagementGroup(w.Context(), w.cred, mgid.MustParse("NEW"), w.options())))
+	})
+}
+
+func TestPolicyKnowsGrantsWrite(t *testing.T) {
+	inMemory(t, sim.Config{Lags: sim.Lags{Assignment: 25 * minute}}, func(w *tenant) {
+		w.share()
+		w.hold(sim.Owner)
+		w.az.AddPrincipal(sim.Principal{ID: otherID})
+		id, url := w.az.AddVault(sim.Vault{Name: "kv"})
+		w.az.AddSecret("kv", sim.Item{Name: "s", Value: "v"})
+		must(keyvault.Grant(w.Context(), w.cred, keyvault.Assignment{VaultID: id, Role: keyvault.SecretsUser, PrincipalID: otherID}, w.options()))
+
+		grantee := w.as(otherID)
+		secrets := must(azsecrets.NewClient(url, grantee.cred, &azsecrets.ClientOptions{ClientOptions: grantee.armOptions().ClientOptions}))
+		_, err := secrets.GetSecret(w.Context(), "s", "", nil)
+		assert.NoError(w, err)
+	})
+}
+
+func TestOneIdentitysSuccessIsNotAnothers(t *testing.T) {
+	for _, opaque := range []bool{false, true} {
+		inMemory(t, sim.Config{OpaqueTokens: opaque}, func(w *tenant) {
+			w.share()
+			w.az.Grant(sim.Grant{Role: sim.Reader, Scope: sim.RootScope, Age: day})
+			stranger := w.as(otherID)
+			each(2, func(i int) {
+				if i == 0 {
+					assert.ErrorIs(w, stranger.awaitRoot(), waitfor.ErrTimeout)
+					return
+				}
+				time.Sleep(minute)
+				assert.NoError(w, w.awaitRoot())
+			})
+		})
+	}
+}
+
+func TestWriteInOneTenantExplainsNothingInAnother(t *testing.T) {
+	inMemory(t, sim.Config{Lags: sim.Lags{Resource: minute}}, func(w *tenant) {
+		w.share()
+		w.hold(sim.Owner)
+		require.NoError(w, w.put(w.Context(), "w"))
+		w.answer(widgets, func(req *http.Request) (*http.Response, error) { return sim.Reply(req, http.StatusNotFound, ""), nil })
+		err := w.sendAs(w.Context(), w.az.CredentialInTenant(sim.CallerID, sim.SubscriptionID), http.MethodGet, w.url("w"))
+		assert.True(w, waitfor.IsNotFound(err), err)
+		assert.Zero(w, w.elapsed())
+	})
+}

@@ -1,0 +1,281 @@
+package reliability
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/managementgroups/armmanagementgroups"
+	"github.com/Azure/azure-sdk-for-go/sdk/security/keyvault/azkeys"
+	"github.com/Azure/azure-sdk-for-go/sdk/security/keyvault/azsecrets"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/azsettle/azsettle/internal/sim"
+	"github.com/azsettle/azsettle/keyvault"
+	"github.com/azsettle/azsettle/waitfor"
+)
+
+// These tests are about what the library makes of the program's own writes.
+
+const widgetID = sim.ResourceGroupScope + widgets + "w"
+
+func TestWhatSomebodyElseHasDeletedIsNotFound(t *testing.T) {
+	const policyDefinition = "/providers/Microsoft.Authorization/policyDefinitions/p"
+	for _, c := range []struct{ id, below string }{{widgetID, ""}, {sim.GroupScope("mine"), ""}, {sim.GroupScope("mine"), policyDefinition}} {
+		for _, later := range []time.Duration{3 * minute, 30 * day} {
+			t.Run(fmt.Sprint(c.id, c.below, " ", later), func(t *testing.T) {
+				inMemory(t, sim.Config{Latency: latency, Lags: sim.Lags{Group: 12 * minute, Resource: 10 * second}}, func(w *tenant) {
+					w.az.Grant(sim.Grant{Role: sim.Owner, Scope: sim.RootScope, Age: day})
+					require.NoError(w, w.do(w.Context(), http.MethodPut, c.id, "{}"))
+					require.NoError(w, w.get(c.id))
+					time.Sleep(later)
+					w.az.Remove(c.id)
+					took, err := timed(func() error { return w.get(c.id + c.below) })
+					assert.True(w, waitfor.IsNotFound(err), err)
+					assert.LessOrEqual(w, took, 25*second)
+				})
+			})
+		}
+	}
+}
+
+func TestCreationIsDoubtedForAMinuteAfterItWasFirstRead(t *testing.T) {
+	inMemory(t, sim.Config{}, func(w *tenant) {
+		w.hold(sim.Owner)
+		require.NoError(w, w.put(w.Context(), "w"))
+		require.NoError(w, w.get(widgetID))
+		w.az.Remove(widgetID)
+		assert.True(w, waitfor.IsNotFound(w.get(widgetID)))
+		assert.InDelta(w, 63*second, w.elapsed(), float64(3*second))
+	})
+}
+
+func TestOldWriteIsNotAccepted(t *testing.T) {
+	for later, accepted := range map[time.Duration]bool{second: true, 30 * day: false} {
+		inMemory(t, sim.Config{}, func(w *tenant) {
+			owner := w.az.Grant(sim.Grant{Role: sim.Owner, Scope: sim.SubscriptionScope, Age: day})
+			require.NoError(w, w.put(w.Context(), "w"))
+			time.Sleep(later)
+			w.az.Revoke(owner)
+			assert.Equal(w, accepted, w.gaveUp(w.get(widgetID)).Accepted)
+		})
+	}
+}
+
+func TestGrantStopsExplainingOnceItWasHonoured(t *testing.T) {
+	inMemory(t, sim.Config{}, func(w *tenant) {
+		w.hold(sim.UserAccessAdministrator)
+		require.NoError(w, w.assign(w.Context(), sim.CallerID, sim.Contributor, sim.ResourceGroupScope))
+		require.NoError(w, w.put(w.Context(), "w"))
+		time.Sleep(3 * minute)
+		w.az.Remove(sim.ResourceGroupScope)
+		w.az.AddResource(sim.ResourceGroupScope)
+		took, err := timed(func() error { return w.put(w.Context(), "w") })
+		assert.ErrorIs(w, err, waitfor.ErrDenied)
+		assert.LessOrEqual(w, took, 25*second)
+	})
+}
+
+func TestOtherSuccessesDoNotEndAGrant(t *testing.T) {
+	inMemory(t, sim.Config{Lags: sim.Lags{Assignment: 25 * minute, Listing: 25 * minute}}, func(w *tenant) {
+		w.hold(sim.UserAccessAdministrator)
+		w.az.AddResource(widgetID)
+		require.NoError(w, w.assign(w.Context(), sim.CallerID, sim.Contributor, sim.SubscriptionScope))
+		require.NoError(w, w.get(widgetID))
+		require.NoError(w, w.assign(w.Context(), sim.CallerID, sim.Reader, sim.ResourceGroupScope))
+		time.Sleep(2 * minute)
+		assert.NoError(w, w.put(w.Context(), "w"))
+	})
+}
+
+func TestAccessPolicyExplainsOnlyWhatItAllows(t *testing.T) {
+	for permissions, want := range map[string]waitfor.Reason{
+		`{"keys":["all"]}`: waitfor.ReasonAccessPolicy, `{"secrets":["list"]}`: waitfor.ReasonAccessPolicy,
+		`{"secrets":["Get"]}`: waitfor.ReasonRecentWrite, `{"secrets":["all"]}`: waitfor.ReasonRecentWrite,
+	} {
+		inMemory(t, sim.Config{Lags: sim.Lags{AccessPolicy: day}}, func(w *tenant) {
+			w.hold(sim.Contributor)
+			id, url := w.az.AddVault(sim.Vault{Name: "kv", AccessPolicies: true})
+			require.NoError(w, w.do(w.Context(), http.MethodPut, id+"/accessPolicies/add",
+				`{"properties":{"accessPolicies":[{"objectId":"`+sim.CallerID+`","permissions":`+permissions+`}]}}`))
+			secrets := must(azsecrets.NewClient(url, w.cred, &azsecrets.ClientOptions{ClientOptions: w.armOptions().ClientOptions}))
+			_, err := secrets.GetSecret(w.Context(), "s", "", nil)
+			assert.Equal(w, want, w.gaveUp(err).Reason, permissions)
+		})
+	}
+}
+
+func TestResumedPollerKnowsThatItsGroupIsNew(t *testing.T) {
+	for _, quirks := range []sim.Quirks{{}, {PollNeedsReader: true}} {
+		for lag, succeeds := range map[time.Duration]bool{30 * minute: true, day: false} {
+			inMemory(t, sim.Config{Lags: sim.Lags{Group: lag, GroupOperation: 20 * second}, Quirks: quirks}, func(w *tenant) {
+				w.az.Grant(sim.Grant{Role: sim.Owner, Scope: sim.RootScope, Age: day})
+				var request armmanagementgroups.CreateManagementGroupRequest
+				begun := must(must(armmanagementgroups.NewClient(w.cred, w.armOptions())).BeginCreateOrUpdate(w.Context(), "new", request, nil))
+				w.restart()
+				resumed := must(must(armmanagementgroups.NewClient(w.cred, w.armOptions())).BeginCreateOrUpdate(w.Context(), "new", request,
+					&armmanagementgroups.ClientBeginCreateOrUpdateOptions{ResumeToken: must(begun.ResumeToken())}))
+				if _, err := resumed.PollUntilDone(w.Context(), nil); succeeds {
+					assert.NoError(w, err)
+				} else {
+					assert.True(w, w.gaveUp(err).Accepted)
+				}
+			})
+		}
+	}
+}
+
+// failFirst gives the first request whose URL holds part a fault in place of Azure's answer.
+func (w *tenant) failFirst(part string, fault func(*http.Request) (*http.Response, error)) {
+	var failed atomic.Bool
+	w.answer(part, func(req *http.Request) (*http.Response, error) {
+		if failed.Swap(true) {
+			return nil, nil
+		}
+		return fault(req)
+	})
+}
+
+func dropped(*http.Request) (*http.Response, error) { return nil, sim.ErrDropped }
+
+func TestPOSTThatMayHaveBeenAppliedIsNotSentAgain(t *testing.T) {
+	badGateway := func(req *http.Request) (*http.Response, error) { return sim.Reply(req, http.StatusBadGateway, ""), nil }
+	for _, body := range []string{"", "{}"} {
+		for _, fault := range []func(*http.Request) (*http.Response, error){badGateway, dropped} {
+			inMemory(t, sim.Config{}, func(w *tenant) {
+				w.lagging()
+				w.failFirst("/restart", fault)
+				err := w.do(w.Context(), http.MethodPost, widgetID+"/restart", body)
+				assert.ErrorAs(w, err, new(*azcore.ResponseError))
+				assert.ErrorContains(w, err, "may have been applied")
+				assert.Len(w, w.sent("/restart"), 2, "the second is azcore's")
+			})
+		}
+	}
+}
+
+func TestPOSTThatHadNoEffectIsSentAgain(t *testing.T) {
+	t.Run("after a 429", func(t *testing.T) {
+		inMemory(t, sim.Config{}, func(w *tenant) {
+			w.az.AddResource(widgetID)
+			time.AfterFunc(minute, w.lagging())
+			w.failFirst("/restart", func(req *http.Request) (*http.Response, error) { return sim.Throttled(req, second), nil })
+			assert.NoError(w, w.do(w.Context(), http.MethodPost, widgetID+"/restart", "{}"))
+		})
+	})
+	t.Run("after a vault's challenge", func(t *testing.T) {
+		inMemory(t, sim.Config{}, func(w *tenant) {
+			id, url := w.az.AddVault(sim.Vault{Name: "kv"})
+			w.az.Grant(sim.Grant{Role: sim.KeyVaultCryptoOfficer, Scope: id, Lag: minute})
+			keys := must(azkeys.NewClient(url, w.cred, &azkeys.ClientOptions{ClientOptions: w.armOptions().ClientOptions}))
+			_, err := keys.CreateKey(w.Context(), "k", azkeys.CreateKeyParameters{Kty: new(azkeys.KeyTypeRSA)}, nil)
+			assert.NoError(w, err)
+		})
+	})
+}
+
+// loseFirstPUT lets the first PUT take effect, and drops its answer.
+func (w *tenant) loseFirstPUT() {
+	var lost atomic.Bool
+	w.az.Intercept(func(req *http.Request, serve func() *http.Response) (*http.Response, error) {
+		resp := serve()
+		if req.Method == http.MethodPut && !lost.Swap(true) {
+			return nil, sim.ErrDropped
+		}
+		return resp, nil
+	})
+}
+
+func TestGrantWhoseAnswerWasLostSaysCreated(t *testing.T) {
+	inMemory(t, sim.Config{Lags: sim.Lags{Listing: 5 * second}}, func(w *tenant) {
+		w.hold(sim.Owner)
+		id, _ := w.az.AddVault(sim.Vault{Name: "kv"})
+		w.loseFirstPUT()
+		assignment := keyvault.Assignment{VaultID: id, Role: keyvault.SecretsUser, PrincipalID: waitfor.Caller}
+		assert.True(w, must(keyvault.Grant(w.Context(), w.cred, assignment, w.options())).Created)
+		assert.False(w, must(keyvault.Grant(w.Context(), w.cred, assignment, w.options())).Created)
+	})
+}
+
+func TestAssignmentWhoseAnswerWasLostHoldsADenial(t *testing.T) {
+	inMemory(t, sim.Config{Lags: sim.Lags{Assignment: 5 * minute, Listing: 5 * minute}}, func(w *tenant) {
+		w.hold(sim.UserAccessAdministrator)
+		w.loseFirstPUT()
+		require.ErrorContains(w, w.assign(w.Context(), sim.CallerID, sim.Contributor, sim.SubscriptionScope), "RoleAssignmentExists")
+		assert.NoError(w, w.put(w.Context(), "w"))
+	})
+}
+
+func TestRetrySeesADeniedWhatIfAmongOtherRequests(t *testing.T) {
+	for _, others := range []int{1, 300} {
+		inMemory(t, sim.Config{}, func(w *tenant) {
+			w.hold(sim.Reader)
+			r := &run{az: w.az, cred: w.cred, client: w.client, resourceGroup: w.az.AddResourceGroup(sim.SubscriptionID, "App")}
+			allowWhatIf(r)
+			read := func(ctx context.Context) {
+				for range others {
+					require.NoError(w, send(ctx, pipelineOf(w.cred, r.armOptions()), http.MethodGet, w.az.ARMURL()+r.resourceGroup+"?api-version=1"))
+				}
+			}
+			result, err := waitfor.Retry(w.Context(), w.cred, func(ctx context.Context) error {
+				read(ctx)
+				defer read(ctx)
+				return r.whatIf(ctx)
+			}, w.options())
+			assert.ErrorIs(w, err, waitfor.ErrDenied)
+			assert.False(w, result.Observed)
+		})
+	}
+}
+
+func TestLastEventAgreesWithTheError(t *testing.T) {
+	agree := func(w *tenant, err error) {
+		done := w.events[len(w.events)-1]
+		require.True(w, done.Done)
+		assert.Same(w, w.gaveUp(err), done.Err)
+		for _, e := range w.events[:len(w.events)-1] {
+			assert.False(w, e.Done)
+		}
+	}
+	t.Run("Grant", func(t *testing.T) {
+		inMemory(t, sim.Config{Lags: sim.Lags{Assignment: day}}, func(w *tenant) {
+			w.az.Grant(sim.Grant{Role: sim.Owner, Scope: sim.SubscriptionScope, Lag: minute})
+			id, _ := w.az.AddVault(sim.Vault{Name: "kv"})
+			var reported waitfor.Error
+			w.listener = func(_ context.Context, e waitfor.Event) {
+				if e.Err != nil {
+					reported = *w.gaveUp(e.Err)
+				}
+			}
+			_, err := keyvault.Grant(w.Context(), w.cred, keyvault.Assignment{VaultID: id, Role: keyvault.SecretsUser, PrincipalID: waitfor.Caller}, w.options())
+			agree(w, err)
+			assert.True(w, reported.Accepted)
+			assert.Equal(w, reported, *w.gaveUp(err), "the error was changed after it was reported")
+		})
+	})
+	t.Run("a write that a cancellation overtakes", func(t *testing.T) {
+		inMemory(t, sim.Config{}, func(w *tenant) {
+			w.az.Grant(sim.Grant{Role: sim.Owner, Scope: sim.SubscriptionScope, Lag: minute})
+			ctx, cancel := context.WithCancel(w.Context())
+			w.az.Intercept(func(req *http.Request, serve func() *http.Response) (*http.Response, error) {
+				resp := serve()
+				if strings.Contains(req.URL.Path, widgets) && resp.StatusCode == http.StatusCreated {
+					cancel()
+				}
+				return resp, nil
+			})
+			w.listener = func(_ context.Context, e waitfor.Event) {
+				if e.Done {
+					assert.True(w, w.gaveUp(e.Err).Accepted)
+				}
+			}
+			agree(w, w.put(ctx, "w"))
+		})
+	})
+}

@@ -1,0 +1,146 @@
+// Package report declares what users are told of a wait. Package waitfor exports it under the same names, as azcore
+// does with ResponseError, because both the wait loop and that package's users need these types.
+package report
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+
+	"github.com/azsettle/azsettle/internal/reason"
+)
+
+// Verdict is what the evidence says of a refusal.
+type Verdict int
+
+// The verdicts.
+const (
+	Unknown Verdict = iota
+	Pending
+	Denied
+)
+
+// String returns "unknown", "pending" or "denied".
+func (v Verdict) String() string {
+	switch v {
+	case Pending:
+		return "pending"
+	case Denied:
+		return "denied"
+	}
+	return "unknown"
+}
+
+// The ways for a wait to give up.
+var (
+	ErrDenied  = errors.New("denied")
+	ErrNotYet  = errors.New("not yet")
+	ErrTimeout = errors.New("timed out")
+)
+
+// ErrUnsettled is in the Err of a timeout whose last refusal may be out of date, because faults or a Retry-After kept
+// the wait from asking again.
+var ErrUnsettled = errors.New("the service gave no later answer")
+
+// Error is a wait that did not end in success. errors.Is works from its fields, so a test can build one.
+type Error struct {
+	Verdict Verdict
+	Reason  reason.Reason
+	// Detail is what was seen, such as a role's name or the client address. It is for people.
+	Detail string
+
+	// PrincipalID was refused Action at Scope. Each is empty where the refusal does not say.
+	PrincipalID, Action, Scope string
+	// DataAction is true if Action is a data action.
+	DataAction bool
+
+	// Accepted means that the resource was written and only reading it back is refused, so record it.
+	Accepted bool
+
+	// Waited counts from the first refusal. RetryAfter is set with ErrNotYet.
+	Waited, RetryAfter time.Duration
+	Attempts           int
+
+	// Err holds the last *azcore.ResponseError, and the context's error if that ended the wait.
+	// It is nil where only evidence was read.
+	Err error
+}
+
+// Error says who was refused what, why, and after how long. It does not quote the response, which Err has.
+func (e *Error) Error() string {
+	lead := "gave up"
+	switch outcome := e.sentinel(); {
+	case outcome != nil:
+		lead = outcome.Error()
+	case errors.Is(e.Err, context.Canceled):
+		lead = "cancelled"
+	}
+	text := lead + ": " + describe(e.PrincipalID, e.Action, e.Scope, e.Reason, e.Detail)
+	if e.Attempts > 1 || e.Waited >= time.Second {
+		text += "; " + spent(e.Waited, e.Attempts)
+	}
+	if last, ok := errors.AsType[*azcore.ResponseError](e.Err); ok && last.StatusCode < http.StatusBadRequest {
+		text += "; the operation failed with " + Code(last.ErrorCode)
+	} else if ok {
+		text += strings.TrimSpace(fmt.Sprintf("; last answer %d %s", last.StatusCode, Code(last.ErrorCode)))
+	}
+	if errors.Is(e.Err, context.DeadlineExceeded) {
+		text += "; " + context.DeadlineExceeded.Error()
+	}
+	if e.Accepted {
+		text += "; the write itself was accepted, so record the resource"
+	}
+	if e.RetryAfter > 0 {
+		text += "; ask again in " + rounded(e.RetryAfter)
+	}
+	return printable(text)
+}
+
+func (e *Error) sentinel() error {
+	switch {
+	case e.Verdict == Denied:
+		return ErrDenied
+	case e.RetryAfter > 0:
+		return ErrNotYet
+	case errors.Is(e.Err, context.Canceled), reason.Stops(e.Reason):
+		return nil
+	}
+	return ErrTimeout
+}
+
+// Is matches ErrDenied, ErrNotYet or ErrTimeout.
+func (e *Error) Is(target error) bool { return target != nil && target == e.sentinel() }
+
+// Unwrap returns Err.
+func (e *Error) Unwrap() error { return e.Err }
+
+// NonRetriable keeps azcore's retry policy from starting the wait again.
+func (*Error) NonRetriable() {}
+
+// IsNotFound reports whether err is a settled answer that a thing does not exist.
+func IsNotFound(err error) bool {
+	last, answered := errors.AsType[*azcore.ResponseError](err)
+	e, waited := errors.AsType[*Error](err)
+	switch {
+	case !waited:
+	case e.Accepted:
+		return false
+	case e.Reason == reason.GroupNotFound:
+		return e.Verdict == Denied
+	case e.Verdict == Pending, !e.Is(ErrTimeout):
+		return false
+	case CutShort(err):
+		return false
+	}
+	return answered && last.StatusCode == http.StatusNotFound
+}
+
+// CutShort reports whether something other than its limit ended a wait, so that its last refusal settles nothing.
+func CutShort(err error) bool {
+	return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, ErrUnsettled)
+}

@@ -1,0 +1,127 @@
+// Package turns orders and paces calls that wait for the same thing. It does not know why they wait.
+package turns
+
+import (
+	"context"
+	"maps"
+	"math"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/azsettle/azsettle/internal/clock"
+	"github.com/azsettle/azsettle/internal/recent"
+)
+
+const (
+	shortestPause = time.Second
+	longestPause  = 9 * time.Second
+	crowdPause    = 3 * time.Second // the longest pause of a large crowd
+
+	// Calls that come back later, and do not wait here, are given slots so far apart and at most so far ahead.
+	slotSpacing = 250 * time.Millisecond
+	lastSlot    = 55 * time.Second
+)
+
+// A Cause names what holds some calls back.
+type Cause struct {
+	Bucket Bucket
+	Name   string
+	// Prepaid means that a try's requests each pass Admit, so its turn takes nothing from the bucket.
+	Prepaid bool
+}
+
+// Scheduler hands out turns, and holds every Retry-After. It is safe for concurrent use.
+type Scheduler struct {
+	mu      sync.Mutex
+	buckets *recent.Map[Bucket, *bucket]
+}
+
+// New returns a Scheduler.
+func New() *Scheduler { return &Scheduler{buckets: recent.New[Bucket, *bucket](4096, 24*time.Hour)} }
+
+func (s *Scheduler) bucket(name Bucket) *bucket {
+	return s.buckets.Ensure(name, func() *bucket {
+		b := newBucket(name.Limit)
+		b.wake = func() {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			b.dispatch()
+		}
+		return b
+	})
+}
+
+// Join adds a call to a cause. It was first refused at first, and last at last.
+func (s *Scheduler) Join(name Cause, first, last time.Time) *Member {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	b, next := s.bucket(name.Bucket), last.Add(Pause(last.Sub(first), 1))
+	c := b.causes[name.Name]
+	if c == nil {
+		c = &cause{Cause: name, bucket: b, next: next}
+		c.place = b.rotation.join(c)
+		b.causes[name.Name] = c
+	}
+	c.next, c.newest = clock.Earlier(c.next, next), clock.Later(c.newest, first)
+	m := &Member{scheduler: s, cause: c, turn: make(chan struct{}, 1)}
+	m.place = c.members.join(m)
+	return m
+}
+
+// Admit waits until the bucket has room for one request.
+func (s *Scheduler) Admit(ctx context.Context, queue Cause) error {
+	now := time.Now()
+	m := s.Join(queue, now, now)
+	defer m.Leave()
+	m.Wait(ctx, now.Add(math.MaxInt64), true)
+	return ctx.Err()
+}
+
+// Charge counts a request that was sent without a turn.
+func (s *Scheduler) Charge(name Bucket) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.bucket(name).all.Allow()
+}
+
+// Pause holds a cause back for so long.
+func (s *Scheduler) Pause(name Cause, retryAfter time.Duration) {
+	if retryAfter <= 0 {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	now, pauses := time.Now(), s.bucket(name.Bucket).pauses
+	maps.DeleteFunc(pauses, func(_ string, until time.Time) bool { return until.Before(now) })
+	pauses[name.Name] = clock.Later(pauses[name.Name], now.Add(retryAfter))
+}
+
+// PausedUntil returns when a cause's pause ends, which may be past.
+func (s *Scheduler) PausedUntil(name Cause) time.Time {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.bucket(name.Bucket).pauses[name.Name]
+}
+
+// Slot returns the earliest that a call which does not wait here should come back, so that a crowd of them spreads out.
+func (s *Scheduler) Slot(name Bucket) time.Time {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	now, b := time.Now(), s.bucket(name)
+	slot := clock.Later(now, b.nextSlot)
+	if slot.Sub(now) > lastSlot {
+		return now.Add(lastSlot/2 + rand.N(lastSlot/2))
+	}
+	b.nextSlot = slot.Add(slotSpacing)
+	return slot
+}
+
+// Pause is the time between the tries of so many calls, the newest of which has waited so long. Its jitter comes from
+// the clock, so that a run in virtual time can be repeated.
+func Pause(waited time.Duration, calls int) time.Duration {
+	longest := max(crowdPause.Seconds(), longestPause.Seconds()/math.Pow(float64(calls), 0.25))
+	seconds := min(max(math.Sqrt(waited.Seconds())/2, shortestPause.Seconds()), longest)
+	jitter := 0.8 + 0.4*rand.New(rand.NewPCG(uint64(time.Now().UnixNano()), uint64(waited))).Float64()
+	return time.Duration(seconds * jitter * float64(time.Second))
+}

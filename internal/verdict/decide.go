@@ -1,0 +1,171 @@
+package verdict
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/azsettle/azsettle/internal/clock"
+	"github.com/azsettle/azsettle/internal/rbac"
+	"github.com/azsettle/azsettle/internal/reason"
+	"github.com/azsettle/azsettle/internal/report"
+)
+
+// A row returns its verdict, and whether it applies.
+type row func(now time.Time, c Case) (Verdict, bool)
+
+// The first row that applies decides. The last five are the manual's.
+var rows = []row{finalRefusal, notGathered, settling, recentWrite, missingGroup, newScope, recentGrant, noGrant, unexplained}
+
+// Decide gives the verdict on a case, and the history for the next.
+func Decide(now time.Time, c Case) (Verdict, History) {
+	c.Facts.Records = news(c.Facts.Records, c.History.Records)
+	var v Verdict
+	for _, row := range rows {
+		var applies bool
+		if v, applies = row(now, c); applies {
+			break
+		}
+	}
+	v.Need, v.Patience = c.Need, clock.Later(v.Patience, v.Limit)
+	if c.Facts.At.IsZero() {
+		return v, c.History
+	}
+	return scheduleRead(v, c), remember(now, v, c)
+}
+
+// news returns the records to go by. A read that fails says nothing against an earlier one.
+func news(read, earlier Records) Records {
+	failed := read.Listed && !read.Complete && !read.GroupMissing && read.Grant.Match == rbac.No
+	known := earlier.Complete || earlier.GroupMissing
+	if failed && (earlier.Grant.Match != rbac.No || known && read.Fault) {
+		earlier.Fault, earlier.Read = read.Fault, rbac.Stamp{}
+		return earlier
+	}
+	return read
+}
+
+func remember(now time.Time, v Verdict, c Case) History {
+	h := c.History
+	h.Last, h.Records, h.NoSince = v, c.Facts.Records, time.Time{}
+	if v.Reason == reason.NoGrant || v.Reason == reason.GroupNotFound {
+		h.NoSince = c.noSince(now)
+	}
+	if v.Verdict == report.Pending {
+		h.Explained = now
+	}
+	return h
+}
+
+func finalRefusal(_ time.Time, c Case) (Verdict, bool) {
+	why := c.Refusal.Reason
+	if reason.Denies(why) {
+		return Verdict{Verdict: report.Denied, Reason: why, Final: true}, true
+	}
+	return Verdict{Reason: why, Final: true}, reason.Stops(why)
+}
+
+// notGathered asks for the first evidence.
+func notGathered(_ time.Time, c Case) (Verdict, bool) {
+	v := Verdict{Reason: c.Refusal.Reason, Limit: c.bound(), Read: firstRead(c.History.Last)}
+	if v.Reason == reason.NotFound {
+		v.Verdict, v.Reason = report.Pending, reason.RecentWrite
+	}
+	return v, c.Facts.At.IsZero()
+}
+
+// settling waits for a grant that nothing can probe.
+func settling(_ time.Time, c Case) (Verdict, bool) {
+	settled, start := c.Limits.Settled(c.Refusal.Granted), c.History.Start
+	limit := start.Add(orDefault(c.Limits.Pending, max(defaultPending, settled.Sub(start)+time.Minute)))
+	return Verdict{Verdict: report.Pending, Reason: reason.Settling, Limit: limit, TryAt: settled}, c.Refusal.Reason == reason.Settling
+}
+
+// recentWrite is row 1: the refusal contradicts a write that Azure has accepted.
+func recentWrite(_ time.Time, c Case) (Verdict, bool) {
+	w := c.Facts.Write
+	if w.Match != rbac.Yes && c.Refusal.Reason == reason.NotFound {
+		// The write has ended since the last try, so the next try's 404 will stand.
+		return Verdict{Verdict: report.Pending, Reason: reason.RecentWrite, Limit: c.bound()}, true
+	}
+	limit := w.At.Add(min(c.Limits.pending(), cmp.Or(w.Limit, c.Limits.pending())))
+	return Verdict{Verdict: report.Pending, Reason: reason.RecentWrite, Detail: w.Detail, Limit: limit, Within: w.Scope}, w.Match == rbac.Yes
+}
+
+// missingGroup is row 2: the management group's name is still available.
+func missingGroup(now time.Time, c Case) (Verdict, bool) {
+	v := c.no(now, reason.GroupNotFound)
+	v.Detail = c.Facts.Scope.Container().Name()
+	return v, c.Facts.Records.GroupMissing
+}
+
+// newScope is row 1 again: until its assignments can be read, a new scope explains every refusal within it.
+func newScope(_ time.Time, c Case) (Verdict, bool) {
+	s, r := c.Facts.NewScope, c.Facts.Records
+	v := Verdict{Verdict: report.Pending, Reason: reason.NewScope, Detail: s.Scope.Label(), Limit: s.At.Add(c.Limits.pending()), Within: s.Scope}
+	return v, s.Match != rbac.No && !r.Complete
+}
+
+// recentGrant is row 3: a role that allows the action was assigned or changed recently.
+func recentGrant(now time.Time, c Case) (Verdict, bool) {
+	g := c.Facts.Records.Grant
+	changed := g.Newest
+	if changed.After(now.Add(clock.Tolerance)) {
+		changed = c.History.Refused // no response has shown how far ahead Azure's clock is
+	}
+	v := Verdict{Verdict: report.Pending, Reason: reason.RecentGrant, Detail: g.Label(), Limit: changed.Add(c.Limits.pending()), Within: g.Scope}
+	return v, c.weighable() && g.Match == rbac.Yes && c.History.Refused.Sub(changed) < c.Limits.Recently()
+}
+
+// noGrant is row 4: every assignment can be read, and none allows the action.
+func noGrant(now time.Time, c Case) (Verdict, bool) {
+	r := c.Facts.Records
+	return c.no(now, reason.NoGrant), c.weighable() && r.Complete && r.Grant.Match == rbac.No
+}
+
+// unexplained is row 5: anything else.
+func unexplained(_ time.Time, c Case) (Verdict, bool) {
+	v := Verdict{Reason: c.Refusal.Reason, Limit: c.bound()}
+	switch r := c.Facts.Records; {
+	case !r.Listed || !c.weighable():
+	case r.Grant.Match == rbac.Yes:
+		v.Reason, v.Detail = reason.OldGrant, r.Grant.Label()
+	case r.Grant.Match == rbac.Maybe:
+		v.Reason = reason.Unverifiable
+	default:
+		v.Reason, v.Detail = reason.EvidenceUnreadable, r.Unreadable
+	}
+	return v, true
+}
+
+// weighable reports whether role assignments can judge the refusal.
+func (c Case) weighable() bool {
+	return c.Refusal.Reason == reason.AccessRefused && c.Need.Action != ""
+}
+
+// bound is the limit of a refusal that nothing explains. It counts from the last time that something did.
+func (c Case) bound() time.Time {
+	h := c.History
+	limit := clock.Later(h.Start, h.Explained).Add(orDefault(c.Limits.Unknown, c.Refusal.Bound(c.Need)))
+	changed := !h.Explained.IsZero() || c.Facts.Write.At.After(h.TimedOut) || c.Facts.Records.Grant.Newest.After(h.TimedOut)
+	if h.TimedOut.IsZero() || changed {
+		return limit
+	}
+	return clock.Earlier(limit, h.Refused.Add(orDefault(c.Limits.Grace, ShortGrace)))
+}
+
+// Combine returns the verdict on a refusal with several needs. The first to be denied decides, or else the longest wait.
+func Combine(a, b Verdict) Verdict {
+	aDenied, bDenied := a.Verdict == report.Denied, b.Verdict == report.Denied
+	readAt := clock.Earlier(a.ReadAt, b.ReadAt)
+	switch {
+	case a.Final:
+	case b.Final, bDenied && !aDenied:
+		a = b
+	case bDenied && b.Limit.Before(a.Limit):
+		a = b
+	case !aDenied && b.Limit.After(a.Limit):
+		a = b
+	}
+	a.ReadAt = readAt
+	return a
+}

@@ -1,0 +1,121 @@
+// Package verdict holds the rules of a wait, as two pure functions: Decide says what the facts mean, and Next what to
+// do about it. Neither does I/O, locks, or reads the clock or a context.
+package verdict
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/azsettle/azsettle/internal/rbac"
+	"github.com/azsettle/azsettle/internal/reason"
+	"github.com/azsettle/azsettle/internal/refusal"
+	"github.com/azsettle/azsettle/internal/report"
+	"github.com/azsettle/azsettle/internal/scope"
+)
+
+// A Case is one need of a refusal, with all that is known about it.
+type Case struct {
+	Refusal *refusal.Refusal
+	Need    refusal.Need
+	Facts   Facts
+	History History
+	Limits  Limits
+	// DefaultGrace is the grace period if Limits sets none.
+	DefaultGrace time.Duration
+	// StaleToken means that the refused token has been replaced, and that no try has carried the new one yet.
+	StaleToken bool
+}
+
+// Facts are what one gathering of evidence found. The zero value means that there has been none.
+type Facts struct {
+	At    time.Time // when it ended
+	Asked rbac.Freshness
+	Scope scope.Scope // where the need was weighed
+
+	Write    Change // the write that best explains the refusal
+	NewScope Change // the new management group or subscription that the need lies in
+	Records  Records
+}
+
+// A Change is something that was done recently.
+type Change struct {
+	Match  rbac.Match // No: there is none. Maybe: it may not have been applied, or may not reach the scope.
+	At     time.Time
+	Limit  time.Duration // its own, or zero
+	Scope  scope.Scope
+	Detail string
+}
+
+// Records are what Azure says of the management group and of the principal's grants.
+type Records struct {
+	GroupMissing bool
+	GroupDeleted bool // by this program, just now
+
+	Listed     bool // assignments were asked for
+	Complete   bool // they could all be read, with their roles
+	Grant      rbac.Finding
+	Unreadable string // why not, for people
+
+	Fault bool // a read failed in a way that may pass
+	Read  rbac.Stamp
+}
+
+// History is what a need's earlier verdicts leave for its next.
+type History struct {
+	Start    time.Time // what the bound of an unexplained refusal counts from
+	Refused  time.Time // when the need was first refused
+	Called   time.Time // the same, but in this call: under NoWait a need outlives its calls
+	TimedOut time.Time // when a wait for the same cause ran out, if nothing has succeeded or changed since
+
+	Last      Verdict
+	Records   Records   // the last that were any news
+	NoSince   time.Time // since when the records have said "no"
+	Explained time.Time // when the verdict was last Pending
+}
+
+// A Verdict is what the facts say of one need.
+type Verdict struct {
+	Verdict report.Verdict
+	Reason  reason.Reason
+	Detail  string
+	Need    refusal.Need
+	// Within is the scope of the change that explains the refusal, if there is one.
+	Within scope.Scope
+
+	// Final means that the wait is over. Otherwise it lasts until Limit, or through a pause until Patience.
+	Final           bool
+	Limit, Patience time.Time
+	// ReadAt is when the evidence is next due, and Read how fresh it must be then.
+	ReadAt time.Time
+	Read   rbac.Freshness
+	// TryAt is set if only time can help.
+	TryAt time.Time
+}
+
+// Limits has the fields of waitfor.Limits. Zero is the default, and negative is no time at all.
+type Limits struct{ Pending, Unknown, Grace, Settle time.Duration }
+
+// The default limits. Refusal.Bound has those for Unknown.
+const (
+	defaultPending = 45 * time.Minute
+	defaultSettle  = 5 * time.Minute
+	ShortGrace     = 20 * time.Second // for the caller's own requests
+	LongGrace      = 2 * time.Minute  // for explicit waits, and in a new scope
+)
+
+func orDefault(limit, byDefault time.Duration) time.Duration { return max(0, cmp.Or(limit, byDefault)) }
+
+// Over returns l with its zero fields taken from base.
+func (l Limits) Over(base Limits) Limits {
+	return Limits{cmp.Or(l.Pending, base.Pending), cmp.Or(l.Unknown, base.Unknown), cmp.Or(l.Grace, base.Grace), cmp.Or(l.Settle, base.Settle)}
+}
+
+func (l Limits) pending() time.Duration { return orDefault(l.Pending, defaultPending) }
+
+// Recently is how far back a change explains a refusal. A shorter limit ends the wait; it does not make the change old.
+func (l Limits) Recently() time.Duration { return max(defaultPending, l.pending()) }
+
+// Settled is when a grant that nothing can probe counts as in force.
+func (l Limits) Settled(granted time.Time) time.Time {
+	return granted.Add(orDefault(l.Settle, defaultSettle))
+}

@@ -1,0 +1,116 @@
+package verdict
+
+import (
+	"time"
+
+	"github.com/azsettle/azsettle/internal/clock"
+	"github.com/azsettle/azsettle/internal/rbac"
+	"github.com/azsettle/azsettle/internal/reason"
+	"github.com/azsettle/azsettle/internal/refusal"
+	"github.com/azsettle/azsettle/internal/report"
+)
+
+const (
+	// tokenDelay covers azcore's bearer cache, which asks for a token at most every 30 s.
+	tokenDelay = 45 * time.Second
+
+	readEvery      = time.Minute
+	readInNewScope = 25 * time.Second // the grace period there begins only when a read succeeds
+	readAfterFault = 10 * time.Second
+	readGap        = time.Second     // the least between two gatherings
+	justNow        = 2 * time.Second // the age of a read that calls which arrive together share
+)
+
+// no is the verdict on records that say "no". They lag too, so they must say it for the whole grace period, and then
+// in several more reads.
+func (c Case) no(now time.Time, why reason.Reason) Verdict {
+	end := c.graceEnd(now, why)
+	v := Verdict{Verdict: report.Denied, Reason: why, Limit: end, Patience: c.bound(), ReadAt: end}
+	v.Read = rbac.Freshness{MaxAge: readGap, ConfirmSince: end, Optional: true}
+	if !end.After(c.History.Called) {
+		v.Read.MaxAge = 0 // a grant may have been made just before this call
+	}
+	if c.hasty(why) {
+		v.Read.ConfirmSince = time.Time{}
+	}
+	read := c.Facts.Records.Read
+	fresh := read.Fresh || v.Read.MaxAge > 0
+	switch {
+	case c.stands(why) && c.Facts.Records.Fault:
+		v.Final = true
+	case now.Before(end):
+	case fresh && !read.ConfirmedSince.Before(v.Read.ConfirmSince):
+		v.Final = true
+	case c.Facts.Asked == v.Read: // the reads that would confirm it have failed
+		v.Verdict, v.Limit, v.ReadAt = report.Unknown, clock.Later(end, c.bound()), c.Facts.At.Add(readGap)
+	}
+	return v
+}
+
+// stands reports whether an earlier call under NoWait was denied for the same reason.
+func (c Case) stands(why reason.Reason) bool {
+	return c.History.Last.Final && c.History.Last.Reason == why
+}
+
+// hasty reports whether one fresh read is enough.
+func (c Case) hasty(why reason.Reason) bool {
+	return c.Limits.Grace < 0 || c.stands(why) || c.Facts.Records.GroupDeleted
+}
+
+func (c Case) noSince(now time.Time) time.Time {
+	switch h := c.History; {
+	case !h.NoSince.IsZero():
+		return h.NoSince
+	case h.Last.Reason == "":
+		return h.Refused // the first evidence speaks for the time of the refusal
+	}
+	return now
+}
+
+func (c Case) graceEnd(now time.Time, why reason.Reason) time.Time {
+	if c.hasty(why) {
+		return c.History.Called
+	}
+	grace := c.DefaultGrace
+	if c.Facts.NewScope.Match != rbac.No && why == reason.NoGrant {
+		grace = LongGrace
+	}
+	end := c.noSince(now).Add(orDefault(c.Limits.Grace, grace))
+	if w := c.Facts.Write; w.Match == rbac.Maybe && c.Limits.Grace == 0 {
+		end = clock.Later(end, w.At.Add(c.Refusal.Bound(refusal.Need{})))
+	}
+	if c.StaleToken && why == reason.NoGrant {
+		end = clock.Later(end, c.History.Refused.Add(tokenDelay))
+	}
+	return end
+}
+
+// firstRead is how fresh a call's first evidence must be. last is the verdict of the call before it under NoWait.
+func firstRead(last Verdict) rbac.Freshness {
+	switch {
+	case last.Reason == "":
+		return rbac.Freshness{MaxAge: justNow, Optional: true}
+	case last.Final:
+		return rbac.Freshness{Optional: true}
+	}
+	return rbac.Freshness{MaxAge: readEvery, Optional: true}
+}
+
+// scheduleRead adds the next routine read, unless the verdict has an earlier one of its own.
+func scheduleRead(v Verdict, c Case) Verdict {
+	every, last := readEvery, c.Facts.At
+	switch r := c.Facts.Records; {
+	case r.Fault:
+		every = readAfterFault
+	case v.Reason == reason.NewScope:
+		every = readInNewScope
+	}
+	if began := c.Facts.Records.Read.Began; !began.IsZero() && !c.Facts.Records.Fault {
+		last = clock.Earlier(last, began) // so that the calls which share a read also share the next
+	}
+	routine := clock.Later(last.Add(every), c.Facts.At.Add(readGap))
+	if v.ReadAt.IsZero() || routine.Before(v.ReadAt) {
+		v.ReadAt, v.Read = routine, rbac.Freshness{MaxAge: every - readGap, Optional: true}
+	}
+	return v
+}

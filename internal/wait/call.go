@@ -1,0 +1,67 @@
+package wait
+
+import (
+	"context"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+
+	"github.com/azsettle/azsettle/internal/refusal"
+	"github.com/azsettle/azsettle/internal/verdict"
+)
+
+// Call is something to try until it is no longer refused.
+type Call struct {
+	Name    string // of the span
+	Try     func(context.Context) Outcome
+	Profile Profile
+	// Subject tells apart the calls of one Name that wait for different things. Without it, the refused request does.
+	Subject string
+
+	// ShouldRetry adds to the table of refusals, and Renewed is told of a new token. Either may be nil.
+	ShouldRetry func(*azcore.ResponseError) bool
+	Renewed     func(token string)
+}
+
+// A Profile is how the waits of one kind of call differ from others.
+type Profile struct {
+	// Grace is the default grace period.
+	Grace time.Duration
+	// OwnRequests means that a try sends the library's requests, which package client paces one by one.
+	OwnRequests bool
+	// WaitsOutThrottling means that a 429 begins a wait. Otherwise it only continues one.
+	WaitsOutThrottling bool
+	// NewSignIn means that the application or its secret may be new. Otherwise the token endpoint is doubted only once
+	// it has yielded a token, so that a mistyped secret fails at once.
+	NewSignIn bool
+}
+
+// The profiles.
+var (
+	PolicyProfile = Profile{Grace: verdict.ShortGrace}
+	RetryProfile  = Profile{Grace: verdict.ShortGrace, NewSignIn: true}
+	ProbeProfile  = Profile{Grace: verdict.LongGrace, OwnRequests: true, WaitsOutThrottling: true}
+	TokenProfile  = Profile{Grace: verdict.LongGrace, OwnRequests: true, WaitsOutThrottling: true, NewSignIn: true}
+	ReadProfile   = Profile{Grace: verdict.ShortGrace, OwnRequests: true} // for a plain read of the library's, as pim.Get
+)
+
+// Outcome is what one try came to. The zero value is a success.
+type Outcome struct {
+	Err     error
+	Refusal *refusal.Refusal // what Err says, or nil
+	// Harmless means that the try changed nothing, so that it may be repeated after a fault.
+	Harmless bool
+	// Unrepeatable means that it cannot be repeated at all.
+	Unrepeatable bool
+	// Accepted means that Azure has accepted the call's own write.
+	Accepted bool
+	// Expires is when the try's token ends, if no later try can get another.
+	Expires time.Time
+	// Confirm is set if a success has yet to be confirmed.
+	Confirm *Confirmation
+}
+
+// Probed returns the outcome of a try that changes nothing.
+func Probed(err error) Outcome {
+	return Outcome{Err: err, Refusal: refusal.FromError(err), Harmless: true}
+}

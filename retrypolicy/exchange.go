@@ -1,0 +1,111 @@
+package retrypolicy
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/azsettle/azsettle/internal/client"
+	"github.com/azsettle/azsettle/internal/clock"
+	"github.com/azsettle/azsettle/internal/reason"
+	"github.com/azsettle/azsettle/internal/refusal"
+	"github.com/azsettle/azsettle/internal/token"
+	"github.com/azsettle/azsettle/internal/wait"
+)
+
+// An exchange is one call through the policy.
+type exchange struct {
+	*Policy
+	request *http.Request
+	body    *replay // or nil
+	sender  sender
+	answer  // to the last try
+}
+
+// A sender is the way down: the rest of a pipeline, or a transport.
+type sender interface {
+	send(ctx context.Context, body *replay) answer
+	setToken(renewed string)
+}
+
+// An answer is what one try drew.
+type answer struct {
+	sent      *http.Request
+	resp      *http.Response
+	err       error
+	lostBelow bool   // azcore is known to have sent it without being refused, perhaps before repeating it
+	bearer    string // the token that every try must carry, if no layer below us adds one
+}
+
+// run sends the request, and again for as long as the wait says. It returns an error if that gave up.
+func (x *exchange) run(name string) error {
+	if x.Policy == nil || x.engine == nil {
+		return errors.New("retrypolicy: the Policy does not come from retrypolicy.New")
+	}
+	ctx, began := x.request.Context(), time.Now()
+	x.send(ctx)
+	if x.succeeded() || client.Bypassed(ctx) {
+		return nil
+	}
+	call := wait.Call{Name: name, Profile: wait.PolicyProfile, Try: x.retry, ShouldRetry: x.shouldRetry, Renewed: x.sender.setToken}
+	return x.engine.Resume(ctx, call, began, x.outcome(ctx))
+}
+
+func (x *exchange) retry(ctx context.Context) wait.Outcome {
+	if x.resp != nil && x.resp.Body != nil {
+		x.resp.Body.Close()
+	}
+	x.send(ctx)
+	return x.outcome(ctx)
+}
+
+func (x *exchange) succeeded() bool { return x.err == nil && x.resp.StatusCode < http.StatusBadRequest }
+
+func (x *exchange) send(ctx context.Context) {
+	x.answer = x.sender.send(ctx, x.body)
+	switch {
+	case x.resp != nil:
+		x.resp.Request = cmp.Or(x.resp.Request, x.sent)
+		x.sent = x.resp.Request // only this one has the token that the pipeline added
+		x.engine.Observe(ctx, x.resp)
+	case x.err == nil:
+		x.err = errors.New("retrypolicy: the transport returned neither a response nor an error")
+	}
+}
+
+// outcome is the last answer as the wait reads it.
+func (x *exchange) outcome(ctx context.Context) wait.Outcome {
+	err := x.err
+	if err == nil && !x.succeeded() {
+		err = refusal.AsError(x.resp)
+	}
+	read, throttled := refusal.IsRead(x.request.Method), refusal.Status(err) == http.StatusTooManyRequests
+	o := wait.Outcome{Err: err, Refusal: refusal.FromError(err), Harmless: read || throttled}
+	o.Unrepeatable = x.body != nil && !x.body.replayable()
+	o.Accepted = !read && x.resp != nil && x.resp.StatusCode < http.StatusMultipleChoices // a cancellation can overtake it
+	if o.Refusal != nil && o.Refusal.Finished {
+		o.Refusal = nil // polling again would change nothing
+	}
+	if !read && err != nil && x.mayHaveApplied(err) {
+		x.engine.ObserveUnsure(ctx, x.sent)
+	}
+	if x.lostBelow && x.request.Method == http.MethodPost {
+		o.Harmless, o.Unrepeatable = false, true
+		if o.Refusal != nil {
+			o.Refusal = o.Refusal.Restated(reason.OutcomeUnknown, o.Refusal.Needs...)
+		}
+	}
+	if expires := token.Parse(x.bearer).Expires; !expires.IsZero() && x.resp != nil {
+		skew, _ := clock.Skew(x.resp)
+		o.Expires = expires.Add(skew - clock.Tolerance)
+	}
+	return o
+}
+
+// mayHaveApplied reports whether a write that failed with err may have taken effect all the same.
+func (x *exchange) mayHaveApplied(err error) bool {
+	fault := refusal.Transient(err) && refusal.Status(err) != http.StatusTooManyRequests
+	return x.sent != nil && (fault || x.lostBelow || refusal.HasCode(err, "RoleAssignmentExists"))
+}
