@@ -84,7 +84,7 @@ func (r *run) checkDenial(c *call, sent []*exchange) {
 		}
 	case inGrace(r.grant.shown) && (r.grant.revoked.IsZero() || r.grant.revoked.After(c.ended)):
 		r.fail(trueDenial, "every replica listed the grant within the grace period")
-	case r.sighted(c.ended.Add(-minute), c.ended.Add(-3*second)):
+	case r.sighted(c):
 		r.fail(trueDenial, "a replica listed the grant less than a minute before")
 	}
 }
@@ -99,11 +99,21 @@ func (r *run) recordsRead(from, to time.Time) (n int) {
 	return n
 }
 
-// sighted reports whether a whole list with the job's grant arrived between two times.
-func (r *run) sighted(from, to time.Time) bool {
+// sighted reports whether a whole list with the job's grant arrived in the minute before a call ended. Another
+// call's may have come too late for it.
+func (r *run) sighted(c *call) bool {
 	return r.config.PageSize > 2 && slices.ContainsFunc(r.exchanges, func(e *exchange) bool {
-		return e.sighting && e.arrived() && e.answered.After(from) && e.answered.Before(to)
+		return e.sighting && e.arrived() && e.answered.After(c.ended.Add(-minute)) && (e.call == c || e.answered.Before(c.ended.Add(-3*second)))
 	})
+}
+
+// checkPUT holds that no try follows one that ended in a fault.
+func checkPUT(r *run, c *call, sent []*exchange) {
+	for _, t := range c.tries[:max(0, len(c.tries)-1)] {
+		if slices.ContainsFunc(sent, func(e *exchange) bool { return !e.own && e.answered.Equal(t.ended) && e.status/100 != 4 }) {
+			r.fail(writeOnce, "a PUT that ended in a fault")
+		}
+	}
 }
 
 // checkPOST holds that no try begins after a request that may have acted.

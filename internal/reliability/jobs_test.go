@@ -55,7 +55,7 @@ const (
 )
 
 var allJobs = []job{
-	{name: "Do PUT", role: sim.Contributor, action: writeWidget, callers: true, crowd: 4, do: throughPipeline(http.MethodPut)},
+	{name: "Do PUT", role: sim.Contributor, action: writeWidget, callers: true, crowd: 4, do: throughPipeline(http.MethodPut), check: checkPUT},
 	{name: "Do GET", role: sim.Reader, action: readWidget, callers: true, crowd: 4, arrange: addWidgets, do: throughPipeline(http.MethodGet)},
 	{name: "Do new group", role: sim.Owner, action: writeGroup, atGroup: true, callers: true, do: func(ctx context.Context, r *run) (bool, error) {
 		return true, r.createGroup(ctx, r.armOptions(r.policy, noteTries{}))
@@ -66,7 +66,7 @@ var allJobs = []job{
 		return true, send(ctx, pipelineOf(r.cred, r.armOptions(r.policy, noteTries{})), http.MethodGet, r.az.ARMURL()+r.scope()+"?api-version=1")
 	}},
 	{name: "Do two steps under NoWait", role: sim.Reader, action: readWidget, callers: true, reconciles: true, arrange: addWidget, do: readThenWrite},
-	{name: "RoundTripper PUT", role: sim.Contributor, action: writeWidget, callers: true, crowd: 4, do: throughTransport(http.MethodPut)},
+	{name: "RoundTripper PUT", role: sim.Contributor, action: writeWidget, callers: true, crowd: 4, do: throughTransport(http.MethodPut), check: checkPUT},
 	{name: "RoundTripper GET", role: sim.Reader, action: readWidget, callers: true, crowd: 4, arrange: addWidgets, do: throughTransport(http.MethodGet)},
 
 	{name: "Retry what-if", role: sim.Contributor, action: writeWidget, callers: true, arrange: allowWhatIf, do: retry((*run).whatIf)},

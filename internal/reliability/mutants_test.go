@@ -20,7 +20,7 @@ type mutant struct{ name, breaks, file, old, new string }
 
 var mutants = []mutant{
 	{"a denial is not confirmed", trueDenial, "internal/rbac/shared.go", "confirmingReads = 15", "confirmingReads = 1"},
-	{"unreadable evidence denies", trueDenial, "internal/verdict/decide.go", "c.weighable() && r.Complete && ", "c.weighable() && r.Listed && "},
+	{"unreadable evidence denies", trueDenial, "internal/verdict/no.go", "case c.Facts.Asked == v.Read:", "case c.Facts.Asked == v.Read: v.Final = true; case false:"},
 	{"one replica's sighting is forgotten", trueDenial, "internal/rbac/shared.go", "lately = time.Minute", "lately = 0"},
 	{"a later step gets no grace period", trueDenial, "internal/wait/history.go", "return verdict.History{Refused: w.last}", "return verdict.History{Refused: w.first}"},
 	{"a refused probe passes", trueSuccess, "waitfor/reads.go", `"ResourceGroupNotFound", `, `"AuthorizationFailed", "ResourceGroupNotFound", `},

@@ -42,7 +42,9 @@ func (c Case) no(now time.Time, why reason.Reason) Verdict {
 	case fresh && !read.ConfirmedSince.Before(v.Read.ConfirmSince):
 		v.Final = true
 	case c.Facts.Asked == v.Read: // the reads that would confirm it have failed
-		v.Verdict, v.Limit, v.ReadAt = report.Unknown, clock.Later(end, c.bound()), c.Facts.At.Add(readGap)
+		// Back off, or under a tight throttle these reads would leave no room for tries.
+		backoff := min(max(readGap, c.Facts.At.Sub(end)/2), readAfterFault)
+		v.Verdict, v.Limit, v.ReadAt = report.Unknown, clock.Later(end, c.bound()), c.Facts.At.Add(backoff)
 	}
 	return v
 }
