@@ -153,6 +153,10 @@ func (g *granting) assign(ctx context.Context) error {
 	if err := g.findExisting(ctx); err != nil || g.assignmentID != "" {
 		return err
 	}
+	if g.sent { // no list shows another assignment, so the conflict is with our own
+		g.note(armauthorization.RoleAssignment{}, g.name)
+		return nil
+	}
 	return &refusal.Refusal{Reason: reason.Replication, Detail: "the assignment exists but is not listed", Err: g.conflict}
 }
 

@@ -8,11 +8,16 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/arm"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/managementgroups/armmanagementgroups"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/azsettle/azsettle/internal/sim"
 	"github.com/azsettle/azsettle/pim"
+	"github.com/azsettle/azsettle/retrypolicy"
 	"github.com/azsettle/azsettle/waitfor"
 )
 
@@ -217,4 +222,42 @@ func TestOddListsAreErrorsAndNotNotFound(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestDeadlineIsNotNotFound(t *testing.T) {
+	simulate(t, []pim.Ref{member}, sim.PIM{GroupLag: time.Hour}, func(t *testing.T, f *fixture) {
+		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
+		defer cancel()
+		_, err := f.client.Get(ctx, member, &pim.GetOptions{WaitForNew: true})
+		require.ErrorIs(t, err, waitfor.ErrTimeout)
+		assert.NotErrorIs(t, err, pim.ErrNotFound)
+	})
+}
+
+func TestClientThatWasNeverSetUp(t *testing.T) {
+	for _, c := range []*pim.Client{nil, {}} {
+		_, err := c.Get(t.Context(), member, nil)
+		require.ErrorContains(t, err, "NewClient")
+		_, err = c.Update(t.Context(), member, func(*pim.Settings) error { return nil }, nil)
+		require.ErrorContains(t, err, "NewClient")
+	}
+}
+
+func TestClientKnowsThePolicysWritesThroughATracker(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		az := sim.New(sim.Config{Lags: sim.Lags{Group: 35 * time.Minute}})
+		az.Grant(sim.Grant{Role: sim.Owner, Scope: sim.RootScope, Age: 24 * time.Hour})
+		cred, tracker := az.Credential(sim.CallerID), waitfor.NewTracker()
+		lag, err := retrypolicy.New(cred, &retrypolicy.Options{ClientOptions: az.ClientOptions(), Tracker: tracker})
+		require.NoError(t, err)
+		groups, err := armmanagementgroups.NewClient(cred, &arm.ClientOptions{ClientOptions: azcore.ClientOptions{Transport: az, PerCallPolicies: []policy.Policy{lag}}})
+		require.NoError(t, err)
+		_, err = groups.BeginCreateOrUpdate(t.Context(), "new", armmanagementgroups.CreateManagementGroupRequest{}, nil)
+		require.NoError(t, err)
+
+		client, err := pim.NewClient(cred, &pim.ClientOptions{ClientOptions: az.ClientOptions(), Tracker: tracker, OnEvent: func(context.Context, waitfor.Event) {}})
+		require.NoError(t, err)
+		_, err = client.Get(t.Context(), pim.AzureRole(sim.GroupScope("new"), sim.Reader), nil)
+		require.NoError(t, err)
+	})
 }

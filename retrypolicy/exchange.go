@@ -32,11 +32,12 @@ type sender interface {
 
 // An answer is what one try drew.
 type answer struct {
-	sent      *http.Request
-	resp      *http.Response
-	err       error
-	lostBelow bool   // azcore is known to have sent it without being refused, perhaps before repeating it
-	bearer    string // the token that every try must carry, if no layer below us adds one
+	sent         *http.Request
+	resp         *http.Response
+	err          error
+	lostBelow    bool   // azcore is known to have sent it without being refused, perhaps before repeating it
+	retriedAbove bool   // any retries happen above us, and arrive as calls of their own
+	bearer       string // the token that every try must carry, if no layer below us adds one
 }
 
 // run sends the request, and again for as long as the wait says. It returns an error if that gave up.
@@ -88,20 +89,26 @@ func (x *exchange) outcome(ctx context.Context) wait.Outcome {
 	if o.Refusal != nil && o.Refusal.Finished {
 		o.Refusal = nil // polling again would change nothing
 	}
-	if !read && err != nil && x.mayHaveApplied(err) {
-		x.engine.ObserveUnsure(ctx, x.sent)
-	}
-	if x.lostBelow && x.request.Method == http.MethodPost {
+	if err != nil && x.request.Method == http.MethodPost && x.mayHaveActed() {
 		o.Harmless, o.Unrepeatable = false, true
 		if o.Refusal != nil {
 			o.Refusal = o.Refusal.Restated(reason.OutcomeUnknown, o.Refusal.Needs...)
 		}
+	}
+	if err != nil && !read && x.mayHaveApplied(err) {
+		x.engine.ObserveUnsure(ctx, x.sent)
 	}
 	if expires := token.Parse(x.bearer).Expires; !expires.IsZero() && x.resp != nil {
 		skew, _ := clock.Skew(x.resp)
 		o.Expires = expires.Add(skew - clock.Tolerance)
 	}
 	return o
+}
+
+// mayHaveActed reports whether an earlier try of a POST met a fault: one of azcore's below us, or one of a retry layer
+// above us.
+func (x *exchange) mayHaveActed() bool {
+	return x.lostBelow || x.retriedAbove && x.engine.Journal.MayRepeat(x.engine.Azure.IdentityOf(x.sent), x.sent)
 }
 
 // mayHaveApplied reports whether a write that failed with err may have taken effect all the same.

@@ -77,7 +77,7 @@ func (s *transportSender) send(ctx context.Context, body *replay) answer {
 	}
 	s.tried = true
 	resp, err := s.next.RoundTrip(req)
-	return answer{sent: req, resp: resp, err: err, bearer: s.bearer}
+	return answer{sent: req, resp: resp, err: err, retriedAbove: true, bearer: s.bearer}
 }
 
 // clone returns the request with its body from the start. A RoundTripper may not change its caller's.

@@ -74,30 +74,31 @@ func (s Sources) IsOurs(ctx context.Context, a journal.Answer) bool {
 // checkGroup finds out whether the need lies in a management group that does not exist. A group's creation is weighed
 // at its parent.
 func (g *gathering) checkGroup(ctx context.Context) {
-	once := rbac.Freshness{MaxAge: g.Freshness.MaxAge}
-	g.readName(ctx, once)
-	if g.facts.Records.GroupMissing && g.Refusal.Parent != "" {
-		g.Scope, g.facts = g.Refusal.Parent, verdict.Facts{}
-		if g.Scope == scope.Root { // the default group may not be the root, but nothing else says where that is
-			g.Scope = cmp.Or(scope.Group(g.Azure.Caller().Tenant), scope.Root)
-			return
-		}
-		g.readName(ctx, once)
+	g.readName(ctx)
+	if !g.facts.Records.GroupMissing || g.Refusal.Parent == "" {
+		return
 	}
-	if g.facts.Records.GroupMissing && !g.Freshness.ConfirmSince.IsZero() {
-		g.readName(ctx, g.Freshness)
+	g.Scope, g.facts = g.Refusal.Parent, verdict.Facts{}
+	if g.Scope == scope.Root { // the default group may not be the root, but nothing else says where that is
+		g.Scope = cmp.Or(scope.Group(g.Azure.Caller().Tenant), scope.Root)
+		return
 	}
+	g.readName(ctx)
 }
 
-func (g *gathering) readName(ctx context.Context, want rbac.Freshness) {
+func (g *gathering) readName(ctx context.Context) {
 	group := g.Scope.Container()
 	// The name check can trail a creation that Azure has accepted.
 	missing := g.Answer
-	missing.Refusal, missing.Scope = &refusal.Refusal{Reason: reason.GroupNotFound, Needs: []refusal.Need{{Scope: string(group)}}}, group
+	missing.Refusal = &refusal.Refusal{Reason: reason.GroupNotFound, Needs: []refusal.Need{{Scope: string(group)}}}
+	missing.Scope, missing.Since = group, time.Now()
 	if !group.IsGroup() || len(g.Journal.Contradicted(missing)) > 0 {
 		return
 	}
-	name, read, err := g.Reader.GroupName(ctx, group, want)
+	name, read, err := g.Reader.GroupName(ctx, group, rbac.Freshness{MaxAge: g.Freshness.MaxAge})
+	if err == nil && name.Missing && !g.Freshness.ConfirmSince.IsZero() { // only a "no" needs confirming
+		name, read, err = g.Reader.GroupName(ctx, group, g.Freshness)
+	}
 	g.facts.Records = verdict.Records{Read: read, Fault: refusal.Transient(err)}
 	if err == nil && name.Missing {
 		_, deleted := g.Journal.Latest(g.Who, journal.Deleted, group.Key(), time.Minute)

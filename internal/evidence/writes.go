@@ -23,28 +23,37 @@ func (g *gathering) findWrites(ctx context.Context) {
 			}
 		}
 	}
+	if g.facts.Records.GroupMissing {
+		return // what the program wrote there has gone with the group
+	}
 	for _, w := range g.Journal.Contradicted(g.Answer) {
-		c := verdict.Change{Match: rbac.Yes, At: w.At, Limit: w.Limit(), Scope: w.Scope}
+		c := verdict.Change{Match: rbac.Yes, At: w.At, Limit: w.Limit(), Scope: w.Scope, Detail: w.Detail()}
 		if w.Unsure {
 			c.Match = rbac.Maybe
 		}
-		switch w.Effect {
-		case journal.NewScope:
+		switch {
+		case w.Effect == journal.NewScope && why != reason.NotFound:
 			keepBest(&g.facts.NewScope, c)
-			continue
-		case journal.Assigned:
-			c.Detail = "a role was assigned on " + w.Scope.Label()
-		case journal.Permitted:
-			c.Detail = "an access policy was set on " + w.Scope.Label()
-		}
-		// The rest may take requests, so it is done only for a write that could be the best.
-		if better(c, g.facts.Write) && w.Scope != "" {
-			c.Match = min(c.Match, g.reaches(ctx, w.Scope))
-		}
-		if better(c, g.facts.Write) && g.mayAllow(ctx, w) {
-			g.facts.Write = c
+		case better(c, g.facts.Write): // the rest may take requests
+			c.Match = g.bears(ctx, w)
+			keepBest(&g.facts.Write, c)
 		}
 	}
+}
+
+// bears reports whether a write bears on the need.
+func (g *gathering) bears(ctx context.Context, w journal.Write) rbac.Match {
+	match := rbac.Yes
+	if w.Scope != "" {
+		match = g.reaches(ctx, w.Scope)
+	}
+	if w.Unsure && match != rbac.No {
+		match-- // two doubts make a no
+	}
+	if match == rbac.No || !g.mayAllow(ctx, w) {
+		return rbac.No
+	}
+	return match
 }
 
 // better prefers the surer of two changes, and then the newer.

@@ -1,11 +1,13 @@
 package journal
 
 import (
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/azsettle/azsettle/internal/client"
 	"github.com/azsettle/azsettle/internal/rbac"
 	"github.com/azsettle/azsettle/internal/reason"
 	"github.com/azsettle/azsettle/internal/refusal"
@@ -22,6 +24,7 @@ const (
 	Updated                 // a resource was patched
 	Deleted                 // it was deleted, or its creation failed
 	Started                 // a long-running operation began
+	Posted                  // a POST may have acted, although it failed
 	NewScope                // a management group or subscription was created or moved
 	Assigned                // a role was assigned or activated
 	Defined                 // a role definition was written
@@ -32,7 +35,8 @@ const (
 type effect struct {
 	limit         time.Duration // zero: the caller's limit for a pending change
 	room          int           // the most writes that are kept
-	changesAccess bool          // such a write is also kept if it only may have been applied
+	changesAccess bool
+	detail        string // for people, before the scope's name
 
 	// record files the write, if the exchange has this effect.
 	record func(exchange)
@@ -51,11 +55,14 @@ func init() {
 		Updated: {limit: 5 * time.Minute, room: 1024, record: updated},
 		Deleted: {room: 2048, record: deleted},
 		Started: {room: 2048, record: started},
+		Posted:  {room: 256, record: posted},
 
-		NewScope:  {room: 1024, changesAccess: true, record: newScope, subjects: enclosingScopes, contradictedBy: refusesNewScope},
-		Assigned:  {room: 2048, changesAccess: true, record: assigned, subjects: principal, contradictedBy: refusesRole},
-		Defined:   {room: 256, changesAccess: true, record: defined},
-		Permitted: {room: 2048, changesAccess: true, record: permitted, subjects: principal, contradictedBy: refusesPermission},
+		NewScope: {room: 1024, changesAccess: true, record: newScope, subjects: enclosingScopes, contradictedBy: refusesNewScope},
+		Assigned: {room: 2048, changesAccess: true, record: assigned, subjects: principal, contradictedBy: refusesRole,
+			detail: "a role was assigned on "},
+		Defined: {room: 256, changesAccess: true, record: defined},
+		Permitted: {room: 2048, changesAccess: true, record: permitted, subjects: principal, contradictedBy: refusesPermission,
+			detail: "an access policy was set on "},
 	}
 }
 
@@ -110,12 +117,29 @@ func deleted(x exchange) {
 
 // started files an operation under each path at which it can be polled.
 func started(x exchange) {
-	if !x.is(http.MethodPut) && !x.is(http.MethodPatch) {
+	if x.resp == nil || !x.is(http.MethodPut) && !x.is(http.MethodPatch) {
 		return
 	}
 	for _, path := range pollPaths(x.resp) {
 		x.add(path, Write{Effect: Started, ID: x.id})
 	}
+}
+
+func posted(x exchange) {
+	if x.resp == nil && x.req.Method == http.MethodPost {
+		x.add(postSubject(x.req), Write{Effect: Posted})
+	}
+}
+
+// postSubject has the body's length, because different POSTs may go to one collection.
+func postSubject(req *http.Request) string {
+	return fmt.Sprint(client.Host(req.URL), subjectOf(req), req.ContentLength)
+}
+
+// MayRepeat reports whether req looks like a POST that has just failed, and may have acted.
+func (j *Journal) MayRepeat(who token.Identity, req *http.Request) bool {
+	_, found := j.Latest(who, Posted, postSubject(req), time.Minute)
+	return found
 }
 
 func newScope(x exchange) {
@@ -136,8 +160,10 @@ func enclosingScopes(a Answer) []string {
 }
 
 func refusesNewScope(a Answer, w Write) bool {
-	why := a.Refusal.Reason
-	return why == reason.AccessRefused || why == reason.Replication || why == reason.GroupNotFound && !w.Unsure
+	if saysMissing(a, w) {
+		return !w.Unsure && w.Scope.Equal(scope.Scope(a.Refusal.Needs[0].Scope))
+	}
+	return a.Refusal.Reason == reason.AccessRefused || a.Refusal.Reason == reason.Replication
 }
 
 func assigned(x exchange) {
@@ -199,12 +225,14 @@ func permitted(x exchange) {
 		}
 	}
 	refusal.DecodeRequest(x.req, &sent)
-	removes := x.id.Equal(vault + "/accessPolicies/remove")
+	adds, removes := x.id.Equal(vault+"/accessPolicies/add"), x.id.Equal(vault+"/accessPolicies/remove")
 	for _, policy := range sent.Properties.AccessPolicies {
 		grantee, _ := scope.GUID(policy.ObjectID)
 		w := Write{Effect: Permitted, ID: vault + scope.Scope("/accessPolicies/"+grantee), Scope: vault}
-		if removes {
+		if !adds {
 			x.undo(w.ID)
+		}
+		if removes {
 			continue
 		}
 		for collection, names := range policy.Permissions {

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/azsettle/azsettle/internal/clock"
 	"github.com/azsettle/azsettle/internal/rbac"
 	"github.com/azsettle/azsettle/internal/recent"
 	"github.com/azsettle/azsettle/internal/refusal"
@@ -38,6 +39,7 @@ type Write struct {
 	Role        *rbac.Role
 	permissions []string // of an access policy, as refusal.Refusal spells them
 
+	alone    bool // of a Deleted: only the write of this very ID has failed, and what lies within it stands
 	key      key
 	serial   uint64    // orders writes in the same instant
 	honoured time.Time // when a success first showed that it exists
@@ -76,12 +78,12 @@ type Journal struct {
 	serial uint64
 
 	lastChange Write // of access
-	successes  *recent.Map[Route, success]
+	successes  *recent.Map[uint64, success]
 }
 
 // New returns an empty Journal.
 func New() *Journal {
-	return &Journal{writes: map[key][]*Write{}, order: map[Effect][]*Write{}, successes: recent.New[Route, success](4096, kept)}
+	return &Journal{writes: map[key][]*Write{}, order: map[Effect][]*Write{}, successes: recent.New[uint64, success](4096, kept)}
 }
 
 // add files a write under a subject.
@@ -92,7 +94,7 @@ func (j *Journal) add(who token.Identity, subject string, w Write) {
 	w.At, w.serial, w.key = cmp.Or(w.At, time.Now()), j.serial, keyOf(who, w.Effect, subject)
 	j.writes[w.key], j.order[w.Effect] = append(j.writes[w.key], &w), append(j.order[w.Effect], &w)
 	if effects[w.Effect].changesAccess {
-		j.lastChange = Write{At: time.Now(), serial: w.serial}
+		j.lastChange = Write{At: clock.Later(j.lastChange.At, w.At), serial: w.serial}
 	}
 	j.expire(w.Effect)
 }
@@ -142,8 +144,8 @@ func (j *Journal) ReadsBack(a Answer) bool {
 	if req == nil || !refusal.IsRead(req.Method) {
 		return false
 	}
-	return slices.ContainsFunc([]Effect{Created, Updated, Started}, func(e Effect) bool {
-		return len(j.live(a, e, subjectOf(req), func(Answer, Write) bool { return true })) > 0
+	return slices.ContainsFunc([]Effect{Created, Updated, Started, NewScope}, func(e Effect) bool {
+		return len(j.live(a, e, subjectOf(req), func(_ Answer, w Write) bool { return !w.Unsure })) > 0
 	})
 }
 
@@ -185,9 +187,18 @@ func longAgo(honoured time.Time) bool {
 // Limit is how long the write may contradict answers, or zero if that is the caller's limit for a pending change.
 func (w Write) Limit() time.Duration { return effects[w.Effect].limit }
 
+// Detail says briefly what was done, or nothing.
+func (w Write) Detail() string {
+	if detail := effects[w.Effect].detail; detail != "" {
+		return detail + w.Scope.Label()
+	}
+	return ""
+}
+
 func (j *Journal) undone(who token.Identity, w *Write) bool {
-	for id := scope.Scope(w.ID.Key()); id != ""; id = id.Parent() {
-		if deletes := j.filed(who, Deleted, string(id)); len(deletes) > 0 && deletes[len(deletes)-1].serial > w.serial {
+	own := scope.Scope(w.ID.Key())
+	for id := own; id != ""; id = id.Parent() {
+		if slices.ContainsFunc(j.filed(who, Deleted, string(id)), func(d *Write) bool { return d.serial > w.serial && (id == own || !d.alone) }) {
 			return true
 		}
 	}

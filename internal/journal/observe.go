@@ -1,11 +1,13 @@
 package journal
 
 import (
+	"cmp"
 	"encoding/json"
 	"io"
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/azsettle/azsettle/internal/azsdk"
 	"github.com/azsettle/azsettle/internal/refusal"
@@ -28,7 +30,7 @@ func newExchange(j *Journal, who token.Identity, req *http.Request, resp *http.R
 	x := exchange{journal: j, who: who, req: req, resp: resp, subject: subjectOf(req)}
 	x.target = scope.Nearest(x.subject)
 	if string(x.target) == x.subject {
-		x.id = scope.Scope(strings.TrimRight(req.URL.Path, "/"))
+		x.id = scope.Scope(scope.Tidy(req.URL.Path))
 	}
 	return x
 }
@@ -44,8 +46,10 @@ func (j *Journal) Observe(who token.Identity, resp *http.Response) {
 		return
 	}
 	j.Succeeded(x.route())
-	if group := x.target.Container(); group.IsGroup() {
-		j.honour(who, NewScope, string(group))
+	// A success within a management group or subscription shows that it exists.
+	if top := string(cmp.Or(x.target.Subscription(), x.target.Container())); top != "" {
+		j.honour(who, NewScope, top)
+		j.honour(who, Created, top)
 	}
 	if read {
 		j.honour(who, Created, x.subject)
@@ -61,15 +65,17 @@ func (j *Journal) ObserveUnsure(who token.Identity, req *http.Request) {
 }
 
 func (x exchange) record() {
-	for e := range Effect(len(effects)) {
-		if x.resp != nil || effects[e].changesAccess {
-			effects[e].record(x)
-		}
+	for _, row := range effects {
+		row.record(x)
 	}
 }
 
 // is reports whether the request does method to one resource.
 func (x exchange) is(method string) bool { return x.id != "" && x.req.Method == method }
+
+func (x exchange) isPoll() bool {
+	return strings.Contains(x.subject, "operation") && refusal.IsPoll(x.req)
+}
 
 func (x exchange) status() int {
 	if x.resp == nil {
@@ -83,12 +89,25 @@ func (x exchange) add(subject string, w Write) {
 	x.journal.add(x.who, subject, w)
 }
 
+// create files a creation. One that is known to change nothing, or that may not have happened, is given no more time
+// than replicas need to agree.
 func (x exchange) create(id scope.Scope) {
-	subject := id.Key()
-	x.add(subject, Write{Effect: Created, ID: scope.Scope(subject)})
+	w := Write{Effect: Created, ID: scope.Scope(id.Key())}
+	earlier, again := x.journal.Latest(x.who, Created, string(w.ID), kept)
+	existed := again && !earlier.Unsure && !earlier.honoured.IsZero() || x.is(http.MethodPut) && id.IsGroup() && x.status() == http.StatusOK
+	if existed || x.resp == nil {
+		w.honoured = time.Now()
+	}
+	x.add(string(w.ID), w)
 }
 
-func (x exchange) undo(id scope.Scope) { x.add(id.Key(), Write{Effect: Deleted, ID: id}) }
+func (x exchange) undo(id scope.Scope) {
+	if x.resp != nil { // what may still be there goes on explaining refusals
+		x.add(id.Key(), Write{Effect: Deleted, ID: id})
+	}
+}
+
+func (x exchange) fail(id scope.Scope) { x.add(id.Key(), Write{Effect: Deleted, ID: id, alone: true}) }
 
 func (x exchange) addScope(id, at scope.Scope) {
 	x.add(at.Key(), Write{Effect: NewScope, ID: id, Scope: at})
@@ -101,7 +120,7 @@ func subjectOf(req *http.Request) string {
 			return id
 		}
 	}
-	return strings.ToLower(strings.TrimRight(req.URL.Path, "/"))
+	return strings.ToLower(scope.Tidy(req.URL.Path))
 }
 
 func isDirectory(req *http.Request) bool {

@@ -18,6 +18,7 @@ const longestOperation = 3 * time.Hour
 func (x exchange) observePoll() bool {
 	// Some services give the resource's own URL as its Location.
 	if started, known := x.journal.Latest(x.who, Started, x.subject, longestOperation); known && !started.ID.Equal(x.id) {
+		x.add(x.subject, Write{Effect: Started, ID: started.ID}) // its limit counts from the last poll
 		x.observeOperation(started.ID)
 		return true
 	}
@@ -25,7 +26,7 @@ func (x exchange) observePoll() bool {
 		x.observeOperation(x.id) // an alias is its own status
 		return false
 	}
-	if !strings.Contains(x.subject, "operation") || !refusal.IsPoll(x.req) {
+	if !x.isPoll() {
 		return false
 	}
 	group := refusal.PolledGroup(x.req)
@@ -42,7 +43,7 @@ func (x exchange) observeOperation(target scope.Scope) {
 	switch {
 	case x.resp == nil:
 	case x.status() >= http.StatusBadRequest && target != "" && failedPoll(x.resp):
-		x.undo(target)
+		x.fail(target)
 	case x.status() < http.StatusMultipleChoices:
 		onBody(x.resp, func(s refusal.OperationStatus) { x.observeStatus(target, s) })
 	}
@@ -66,7 +67,7 @@ func (x exchange) observeStatus(target scope.Scope, s refusal.OperationStatus) {
 	switch {
 	case target.Is(aliases) && !newAlias: // a read of an old one
 	case target != "" && s.Failed():
-		x.undo(target)
+		x.fail(target)
 	case target.Is(aliases), s.SubscriptionLink != "":
 		if id, ok := scope.TrailingGUID(cmp.Or(s.SubscriptionLink, s.Properties.SubscriptionID)); ok {
 			x.addScopeOnce(scope.Scope("/subscriptions/" + id))

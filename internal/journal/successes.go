@@ -1,19 +1,23 @@
 package journal
 
 import (
+	"cmp"
 	"hash/maphash"
 	"net/http"
 	"time"
 
 	"github.com/azsettle/azsettle/internal/client"
-	"github.com/azsettle/azsettle/internal/reason"
 	"github.com/azsettle/azsettle/internal/scope"
 	"github.com/azsettle/azsettle/internal/token"
 )
 
-// A Route is one identity's requests of one kind: the same method, for the same type of resource, in the same resource
-// group, vault or account. Azure honours a change on each route in its own time.
-type Route uint64
+// A Route is the way that a call takes. Azure honours a change on each route in its own time.
+type Route struct {
+	// Kind is one identity's requests with one method, for one type of resource, in one resource group, vault or account.
+	Kind uint64
+	// Exact is those among them that are for the same resource.
+	Exact uint64
+}
 
 // RouteOf returns a request's route.
 func RouteOf(who token.Identity, req *http.Request) Route {
@@ -21,7 +25,11 @@ func RouteOf(who token.Identity, req *http.Request) Route {
 }
 
 func (x exchange) route() Route {
-	return NamedRoute(x.who, x.req.Method, client.Host(x.req.URL), string(x.target.Container()), scope.Shape(x.subject))
+	route := NamedRoute(x.who, x.req.Method, client.Host(x.req.URL), string(x.target.Container()), scope.Shape(x.subject))
+	if !x.isPoll() { // each operation has a URL of its own
+		route.Exact += maphash.String(seed, cmp.Or(string(x.target.Stable()), x.subject))
+	}
+	return route
 }
 
 // NamedRoute returns the route of a call that is not one request, such as an explicit wait.
@@ -32,7 +40,7 @@ func NamedRoute(who token.Identity, names ...string) Route {
 	for _, name := range names {
 		maphash.WriteComparable(&h, name)
 	}
-	return Route(h.Sum64())
+	return Route{h.Sum64(), h.Sum64()}
 }
 
 // A success is what has got through on a route.
@@ -46,16 +54,18 @@ type success struct {
 func (j *Journal) Succeeded(route Route) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	s, found := j.successes.Get(route)
-	s.last = time.Now()
-	if !found || s.after != j.lastChange.serial {
-		s.first, s.after = s.last, j.lastChange.serial
+	for _, id := range []uint64{route.Kind, route.Exact} {
+		s, found := j.successes.Get(id)
+		s.last = time.Now()
+		if !found || s.after != j.lastChange.serial {
+			s.first, s.after = s.last, j.lastChange.serial
+		}
+		j.successes.Put(id, s)
 	}
-	j.successes.Put(route, s)
 }
 
-// SucceededSince reports whether a call on a route has got through at or after a time.
-func (j *Journal) SucceededSince(route Route, t time.Time) bool {
+// SucceededSince reports whether a call has got through at or after a time, given its route's Kind or Exact.
+func (j *Journal) SucceededSince(route uint64, t time.Time) bool {
 	s, found := j.successes.Get(route)
 	return found && !s.last.Before(t)
 }
@@ -80,10 +90,18 @@ func (j *Journal) honour(who token.Identity, e Effect, subject string) {
 // honouredFor returns when Azure was first seen to honour a write in the way that an answer denies, or zero. One
 // success shows that a thing exists. That access has changed, it shows only for its own route.
 func (j *Journal) honouredFor(a Answer, w *Write) time.Time {
-	if !effects[w.Effect].changesAccess || a.Refusal.Reason == reason.GroupNotFound {
+	if !effects[w.Effect].changesAccess || saysMissing(a, *w) {
 		return w.honoured
 	}
-	if s, found := j.successes.Get(a.Route); found && s.after >= w.serial {
+	// A success beside the change's scope owes nothing to it.
+	route, extent := a.Route.Exact, w.Scope.Container()
+	if a.Refusal.Provider != "" || w.Effect == Permitted {
+		extent = w.Scope.Resource()
+	}
+	if w.Scope == extent {
+		route = a.Route.Kind
+	}
+	if s, found := j.successes.Get(route); found && s.after >= w.serial {
 		return s.first
 	}
 	return time.Time{}

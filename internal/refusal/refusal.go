@@ -161,7 +161,7 @@ func (a *answer) complete(r *Refusal, action string) {
 	case a.hasCode("ManagementGroupNotFound"):
 		target = target.Container()
 	case r.Reason == reason.NotFound && target != "":
-		target = scope.Scope(strings.TrimRight(a.req.URL.Path, "/")) // exactly what was asked for
+		target = scope.Scope(scope.Tidy(a.req.URL.Path)) // exactly what was asked for
 	}
 	for i := range r.Needs {
 		need := &r.Needs[i]

@@ -1,11 +1,16 @@
 package refusal_test
 
 import (
+	"context"
 	"encoding/json"
+	"errors"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"strings"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -204,4 +209,23 @@ func TestRetryAfter(t *testing.T) {
 
 func TestShownCodeStopsBeforeAQuery(t *testing.T) {
 	assert.Equal(t, "Request_Bad.Code-1", report.Code("Request_Bad.Code-1?sig=secret"))
+}
+
+func TestOnlyKnownFaultsAreTransient(t *testing.T) {
+	wrapped := func(err error) error { return &url.Error{Op: "Get", URL: "https://host.example", Err: err} }
+	for _, err := range []error{
+		answer(arm, 429, ""), answer(arm, 503, ""), wrapped(io.EOF), wrapped(&net.OpError{Err: syscall.ECONNREFUSED}),
+		wrapped(context.DeadlineExceeded), wrapped(errors.New("http2: client connection lost")), refusal.Fault("ours"),
+	} {
+		assert.True(t, refusal.Transient(err), err)
+	}
+	for _, err := range []error{nil, answer(arm, 403, ""), answer(arm, 501, ""), assert.AnError, wrapped(assert.AnError), context.Canceled} {
+		assert.False(t, refusal.Transient(err), err)
+	}
+}
+
+func TestRetryAfterDateIsOnTheServicesClock(t *testing.T) {
+	there := time.Now().Add(-time.Hour).UTC()
+	throttled := answer(arm, 429, "", "Date", there.Format(http.TimeFormat), "Retry-After", there.Add(time.Minute).Format(http.TimeFormat))
+	assert.InDelta(t, time.Minute, refusal.RetryAfter(refusal.Response(throttled)), float64(time.Second))
 }

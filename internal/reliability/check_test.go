@@ -216,7 +216,7 @@ func (r *run) latestLimit(c *call, began time.Time) time.Time {
 		if e.Verdict == waitfor.Denied && (previous.Verdict != waitfor.Denied || previous.Action != e.Action) {
 			limit = clock.Later(limit, e.at.Add(grace))
 		}
-		if previous.Verdict == waitfor.Pending && e.Verdict != waitfor.Pending { // the other limits count from now
+		if previous.Verdict == waitfor.Pending && e.Verdict != waitfor.Pending || previous.Action != e.Action { // limits count from now
 			limit, grace = clock.Later(limit, e.at.Add(max(unknown, cmp.Or(r.limits.Grace, 2*minute)))), max(grace, cmp.Or(r.limits.Grace, 2*minute))
 		}
 		switch previous = e; e.Reason {

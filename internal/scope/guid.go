@@ -7,6 +7,8 @@ import (
 	"github.com/google/uuid"
 )
 
+const guidLength = 36
+
 // GUID returns s as a lower-case GUID with hyphens. It also takes braces and the form without
 // hyphens, which some services send.
 func GUID(s string) (string, bool) {
@@ -15,7 +17,7 @@ func GUID(s string) (string, bool) {
 		s = s[1 : len(s)-1]
 	}
 	id, err := uuid.Parse(s)
-	if err != nil || len(s) > 36 {
+	if err != nil || len(s) > guidLength {
 		return "", false
 	}
 	return id.String(), true

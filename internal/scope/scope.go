@@ -11,6 +11,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/google/uuid"
+
 	"github.com/azsettle/azsettle/mgid"
 )
 
@@ -28,7 +30,7 @@ func Parse(s string) (Scope, error) {
 	if len(s) > maxLength {
 		return "", fmt.Errorf("scope is longer than %d bytes", maxLength)
 	}
-	found, err := wellFormed(tidy(s))
+	found, err := wellFormed(Tidy(s))
 	switch {
 	case err != nil:
 	case found.Container() == Root:
@@ -51,7 +53,7 @@ func Nearest(s string) Scope {
 	if len(s) > maxLength || !strings.HasPrefix(s, "/") {
 		return ""
 	}
-	path := tidy(s)
+	path := Tidy(s)
 	found, _ := wellFormed(path)
 	if first, _ := cut(path); found == Root && s != "/" && !is(first, "providers") {
 		return ""
@@ -60,17 +62,20 @@ func Nearest(s string) Scope {
 }
 
 // An official client puts what it is given for a name into the path, even a whole ID.
-var doubledPrefix = regexp.MustCompile(`(?i)^/providers/Microsoft\.Management/managementGroups/+providers/Microsoft\.Management/managementGroups/` +
-	`|^/subscriptions/+subscriptions/|^/subscriptions/[^/]+/resourceGroups/+subscriptions/[^/]+/resourceGroups/`)
-
-var groupName = regexp.MustCompile(`(?i)^/providers/Microsoft\.Management/managementGroups/([^/]+)`)
+var (
+	doubledPrefix = regexp.MustCompile(`(?i)^/subscriptions/+subscriptions/|^/subscriptions/[^/]+/resourceGroups/+subscriptions/[^/]+/resourceGroups/`)
+	groupPath     = regexp.MustCompile(`(?i)^/providers/Microsoft\.Management/managementGroups/+([^/]+)/*([^/]*)`)
+	startsAnID    = regexp.MustCompile(`(?i)^(providers|tenants|subscriptions|managementGroups)$`)
+	followsAGroup = regexp.MustCompile(`(?i)^(|providers|subscriptions|descendants|settings)$`)
+)
 
 // Mistake names what is wrong with a path that no resource can have, or returns "".
 func Mistake(path string) string {
-	if doubledPrefix.MatchString(path) {
-		return "it has its prefix twice, as when a whole ID is given in place of a name"
-	}
-	if match := groupName.FindStringSubmatch(path); match != nil && Group(match[1]).Name() != match[1] {
+	group := groupPath.FindStringSubmatch(path)
+	switch {
+	case doubledPrefix.MatchString(path), group != nil && startsAnID.MatchString(group[1]) && !followsAGroup.MatchString(group[2]):
+		return "it has a prefix twice, as when a whole ID is given in place of a name"
+	case group != nil && Group(group[1]).Name() != group[1]:
 		return "no management group can have that name; it may be the display name"
 	}
 	return ""
@@ -85,8 +90,8 @@ func Group(text string) Scope {
 	return Scope(id.String())
 }
 
-// tidy gives s one leading slash and no trailing one, and drops a tenant from before a provider.
-func tidy(s string) string {
+// Tidy gives s one leading slash and no trailing one, and drops a tenant from before a provider.
+func Tidy(s string) string {
 	s = strings.TrimRight(strings.TrimSpace(s), "/")
 	if slashes := len(s) - len(strings.TrimLeft(s, "/")); slashes > 0 {
 		s = s[slashes-1:]
@@ -260,6 +265,15 @@ func (s Scope) Resource() Scope {
 	container := s.Container()
 	for s != container && s.Parent() != container {
 		s = s.Parent()
+	}
+	return s
+}
+
+// Stable is s without a last name that a caller makes up anew for each try: a GUID, or that of a deployment.
+func (s Scope) Stable() Scope {
+	name := s.Name()
+	if s != s.Container() && (len(name) == guidLength && uuid.Validate(name) == nil || s.Is("Microsoft.Resources/deployments")) {
+		return s.Parent()
 	}
 	return s
 }

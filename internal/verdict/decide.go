@@ -19,6 +19,9 @@ var rows = []row{finalRefusal, notGathered, settling, recentWrite, missingGroup,
 // Decide gives the verdict on a case, and the history for the next.
 func Decide(now time.Time, c Case) (Verdict, History) {
 	c.Facts.Records = news(c.Facts.Records, c.History.Records)
+	// A reconciler that repeats its writes must not put off its limit for ever.
+	latest := c.History.Refused.Add(orDefault(c.Limits.Unknown, c.Refusal.Bound(c.Need)) + LongGrace)
+	c.Facts.Write.At, c.Facts.NewScope.At = clock.Earlier(c.Facts.Write.At, latest), clock.Earlier(c.Facts.NewScope.At, latest)
 	var v Verdict
 	for _, row := range rows {
 		var applies bool
@@ -75,9 +78,11 @@ func notGathered(_ time.Time, c Case) (Verdict, bool) {
 
 // settling waits for a grant that nothing can probe.
 func settling(_ time.Time, c Case) (Verdict, bool) {
-	settled, start := c.Limits.Settled(c.Refusal.Granted), c.History.Start
-	limit := start.Add(orDefault(c.Limits.Pending, max(defaultPending, settled.Sub(start)+time.Minute)))
-	return Verdict{Verdict: report.Pending, Reason: reason.Settling, Limit: limit, TryAt: settled}, c.Refusal.Reason == reason.Settling
+	limit := c.History.Start.Add(c.Limits.pending())
+	if c.Limits.Pending == 0 { // a long Settle must not run into the default
+		limit = clock.Later(limit, c.Limits.Settled(c.History.Start).Add(c.Refusal.Bound(c.Need)))
+	}
+	return Verdict{Verdict: report.Pending, Reason: reason.Settling, Limit: limit, TryAt: c.Limits.Settled(c.Refusal.Granted)}, c.Refusal.Reason == reason.Settling
 }
 
 // recentWrite is row 1: the refusal contradicts a write that Azure has accepted.

@@ -62,7 +62,7 @@ type Records struct {
 
 // History is what a need's earlier verdicts leave for its next.
 type History struct {
-	Start    time.Time // what the bound of an unexplained refusal counts from
+	Start    time.Time // what limits count from: Refused, or within Retry its first refusal
 	Refused  time.Time // when the need was first refused
 	Called   time.Time // the same, but in this call: under NoWait a need outlives its calls
 	TimedOut time.Time // when a wait for the same cause ran out, if nothing has succeeded or changed since

@@ -43,7 +43,7 @@ func (c Case) no(now time.Time, why reason.Reason) Verdict {
 		v.Final = true
 	case c.Facts.Asked == v.Read: // the reads that would confirm it have failed
 		// Back off, or under a tight throttle these reads would leave no room for tries.
-		backoff := min(max(readGap, c.Facts.At.Sub(end)/2), readAfterFault)
+		backoff := min(max(readGap, c.Facts.At.Sub(end)/4), readAfterFault)
 		v.Verdict, v.Limit, v.ReadAt = report.Unknown, clock.Later(end, c.bound()), c.Facts.At.Add(backoff)
 	}
 	return v
@@ -73,16 +73,22 @@ func (c Case) graceEnd(now time.Time, why reason.Reason) time.Time {
 	if c.hasty(why) {
 		return c.History.Called
 	}
-	grace := c.DefaultGrace
-	if c.Facts.NewScope.Match != rbac.No && why == reason.NoGrant {
-		grace = LongGrace
+	since := c.noSince(now)
+	end := since.Add(orDefault(c.Limits.Grace, c.DefaultGrace))
+	if why != reason.NoGrant {
+		return end
 	}
-	end := c.noSince(now).Add(orDefault(c.Limits.Grace, grace))
-	if w := c.Facts.Write; w.Match == rbac.Maybe && c.Limits.Grace == 0 {
-		end = clock.Later(end, w.At.Add(c.Refusal.Bound(refusal.Need{})))
-	}
-	if c.StaleToken && why == reason.NoGrant {
+	if c.StaleToken {
 		end = clock.Later(end, c.History.Refused.Add(tokenDelay))
+	}
+	if c.Limits.Grace != 0 {
+		return end // the rest lengthens only the default
+	}
+	if c.Facts.NewScope.Match != rbac.No {
+		end = clock.Later(end, since.Add(LongGrace))
+	}
+	if w := c.Facts.Write; w.Match == rbac.Maybe {
+		end = clock.Later(end, w.At.Add(c.Refusal.Bound(refusal.Need{})))
 	}
 	return end
 }

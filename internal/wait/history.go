@@ -9,7 +9,6 @@ import (
 	"github.com/azsettle/azsettle/internal/reason"
 	"github.com/azsettle/azsettle/internal/recent"
 	"github.com/azsettle/azsettle/internal/refusal"
-	"github.com/azsettle/azsettle/internal/scope"
 	"github.com/azsettle/azsettle/internal/verdict"
 )
 
@@ -24,7 +23,7 @@ const (
 
 // A historyKey has either a place or a job.
 type historyKey struct {
-	route                    journal.Route
+	route                    uint64
 	principal, action, place string
 	job                      int64
 }
@@ -32,6 +31,7 @@ type historyKey struct {
 type history struct {
 	verdict.History
 	saved time.Time
+	route journal.Route
 }
 
 type timeoutKey struct {
@@ -46,80 +46,93 @@ func newHistories() *recent.Map[historyKey, history] {
 
 // keys returns where a need's history is kept: by its place, and by its job in case the next try makes up a new name.
 func (w *waiter) keys(need refusal.Need) (byPlace, byJob historyKey) {
-	byPlace = historyKey{route: w.route(), principal: w.principal(), action: strings.ToLower(need.Action)}
-	byJob = byPlace
-	byPlace.place, byJob.job = w.place(need), w.first.UnixNano()
+	byPlace = historyKey{route: w.route().Kind, principal: w.principal(), action: strings.ToLower(need.Action), place: w.place(need)}
+	byJob = historyKey{route: journal.NamedRoute(w.who).Kind, principal: byPlace.principal, action: byPlace.action, job: w.first.UnixNano()}
 	return byPlace, byJob
 }
 
-// place is where a need is refused. The name of a role assignment or a deployment is no part of it.
+// place is where a need is refused.
 func (w *waiter) place(need refusal.Need) string {
-	at := need.At()
-	_, madeUp := scope.GUID(at.Name())
-	switch {
-	case at == "" && w.refusal.Request != nil:
+	if need.At() == "" && w.refusal.Request != nil {
 		return strings.ToLower(w.refusal.Request.URL.Path)
-	case at != at.Container() && (madeUp || at.Is("Microsoft.Resources/deployments")):
-		return at.Parent().Key()
 	}
-	return at.Key()
+	return need.At().Stable().Key()
 }
 
 // newCases returns a case for each need of the refusal.
 func (w *waiter) newCases() []verdict.Case {
-	if w.histories == nil {
+	beginning := w.cases == nil
+	if beginning {
 		w.histories = newHistories()
-		if w.settings.noWait {
-			w.histories = w.tracker.histories
-		}
 	}
-	// A Tracker that is younger than the job has not seen it begin. It takes the first refusal that it does see for the
-	// one that began it.
-	inherited := w.first.Before(w.tracker.made) && w.settings.noWait &&
-		w.histories.Add(historyKey{route: journal.NamedRoute(w.who), job: w.first.UnixNano()}, history{})
-
+	if w.settings.noWait {
+		w.histories = w.tracker.histories
+	}
+	inherited := w.settings.noWait && w.inheritsJob()
 	cases := make([]verdict.Case, len(w.refusal.Needs))
 	for i, need := range w.refusal.Needs {
 		h := verdict.History{Refused: w.first}
 		if !inherited {
 			h = w.recall(need)
 		}
-		h.Start, h.Called, h.TimedOut = w.first, w.last, w.lastTimeout(need)
-		if w.settings.noWait {
-			h.Start = h.Refused // a job may have many steps, and each gets the whole bound
+		h.Start, h.Called, h.TimedOut = h.Refused, w.last, w.lastTimeout(need)
+		if beginning && !w.settings.noWait {
+			h.Start = w.first
 		}
 		cases[i] = verdict.Case{Need: need, History: h, Limits: w.settings.limits, DefaultGrace: w.call.Profile.Grace}
 	}
 	return cases
 }
 
+// inheritsJob reports whether this is the first that the Tracker sees of a job that is older than itself. The refusal is
+// then taken for the one that began the job. Callers may store that time in whole seconds.
+func (w *waiter) inheritsJob() bool {
+	older := w.first.Before(w.tracker.made.Add(-time.Second))
+	return older && w.histories.Add(historyKey{route: journal.NamedRoute(w.who).Kind, job: w.first.UnixNano()}, history{})
+}
+
 // recall returns a need's history, or a new one.
 func (w *waiter) recall(need refusal.Need) verdict.History {
 	byPlace, byJob := w.keys(need)
-	h, found := w.histories.Get(byPlace)
-	found = found && !w.Journal.SucceededSince(byPlace.route, h.saved)
-	switch {
-	case found && h.Last.Final: // a denial stands from one job to the next
-	case found && h.saved.After(w.first.Add(-firstRound)):
-	default:
-		if h, found = w.histories.Get(byJob); !found {
-			return verdict.History{Refused: w.last}
-		}
-		h.Last.Final = false
+	h := w.lookUp(byPlace)
+	thisJob := h.saved.After(w.first.Add(-firstRound))
+	if !thisJob && !h.Last.Final { // a denial stands from one job to the next
+		h = w.lookUp(byJob)
+	}
+	if h.saved.IsZero() {
+		return verdict.History{Refused: w.last}
 	}
 	// Nothing before the job counts towards its limits.
 	h.Refused = clock.Later(h.Refused, w.first)
 	if !h.NoSince.IsZero() {
 		h.NoSince = clock.Later(h.NoSince, w.first)
 	}
+	if h.Explained.Before(w.first) {
+		h.Explained = time.Time{}
+	}
 	return h.History
+}
+
+// lookUp returns a history, unless the request that it is about has succeeded since.
+func (w *waiter) lookUp(key historyKey) history {
+	h, _ := w.histories.Get(key)
+	if w.Journal.SucceededSince(h.route.Exact, h.saved) {
+		return history{}
+	}
+	return h
 }
 
 func (w *waiter) saveHistories() {
 	for _, c := range w.cases {
 		byPlace, byJob := w.keys(c.Need)
-		w.histories.Put(byPlace, history{c.History, time.Now()})
-		w.histories.Put(byJob, history{c.History, time.Now()})
+		h := history{c.History, time.Now(), w.route()}
+		_, repeated := w.histories.Get(byPlace)
+		w.histories.Put(byPlace, h)
+		// A name that comes back is not made up, and other jobs may have begun in the same second.
+		if repeated || h.Last.Final {
+			h = history{}
+		}
+		w.histories.Put(byJob, h)
 	}
 }
 

@@ -1,6 +1,7 @@
 package wait
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -52,7 +53,8 @@ func (w *waiter) doubts(r *refusal.Refusal) bool {
 	case reason.SignIn:
 		return w.call.Profile.NewSignIn || w.Azure.Seen.HasSignedIn(r.Principal)
 	case reason.NotFound:
-		a := journal.Answer{Refusal: r, Who: w.Azure.IdentityOf(r.Request), Since: w.began}
+		a := journal.Answer{Refusal: r, Who: w.Azure.IdentityOf(r.Request), Scope: r.Needs[0].At(), Pending: w.settings.limits.Recently()}
+		a.Since = cmp.Or(w.settings.firstRefused, w.began)
 		return len(w.Journal.Contradicted(a)) > 0
 	}
 	return true

@@ -30,14 +30,12 @@ func (w *waiter) giveUp(ctx context.Context, step verdict.Step) error {
 	if w.verdict.Final && w.verdict.Reason == reason.NoGrant {
 		w.nameEligibleRole(ctx)
 	}
-	if !w.verdict.Final && w.verdict.Verdict == report.Denied {
-		w.verdict.Verdict = report.Unknown // the grace period is not over
-	}
-	event, need := w.event(), w.verdict.Need
+	event, need := w.lastEvent(), w.verdict.Need
+	readsBack := event.Reason != reason.GroupNotFound && w.Journal.ReadsBack(w.answer(need))
 	e := &report.Error{
 		Verdict: event.Verdict, Reason: event.Reason, Detail: event.Detail, Waited: event.Waited, Attempts: event.Attempts,
 		PrincipalID: event.PrincipalID, Action: need.Action, Scope: need.Scope, DataAction: need.Data,
-		Accepted: w.outcome.Accepted || w.Journal.ReadsBack(w.answer(need)),
+		Accepted: w.outcome.Accepted || readsBack,
 		Err:      w.refusal.Err,
 	}
 	switch step.Action {
@@ -89,6 +87,15 @@ func (w *waiter) event() report.Event {
 	}
 }
 
+func (w *waiter) lastEvent() report.Event {
+	event := w.event()
+	event.Done = true
+	if event.Verdict == report.Denied && !w.verdict.Final {
+		event.Verdict = report.Unknown // the grace period is not over
+	}
+	return event
+}
+
 // reportProgress tells the user of a try or a read. The call holds no turn meanwhile, so a listener that blocks holds
 // up nobody else.
 func (w *waiter) reportProgress(ctx context.Context) {
@@ -111,8 +118,8 @@ func (w *waiter) reportEnd(ctx context.Context, err error) error {
 	if w.onEvent == nil {
 		return err
 	}
-	event := w.event()
-	event.Done, event.Err = true, shown(err)
+	event := w.lastEvent()
+	event.Err = shown(err)
 	if e, ok := errors.AsType[*report.Error](err); ok {
 		event.Verdict, event.Reason, event.Detail = e.Verdict, e.Reason, e.Detail
 		event.PrincipalID, event.Action, event.Scope, event.Waited, event.Attempts = e.PrincipalID, e.Action, e.Scope, e.Waited, e.Attempts
