@@ -176,7 +176,7 @@ func (w *accessWait) try(ctx context.Context) wait.Outcome {
 	if probes == nil {
 		return wait.Outcome{}
 	}
-	return wait.Outcome{Confirm: &wait.Confirmation{Probe: wait.All(probes...), Of: w.subject(telling), Passed: true}}
+	return wait.Outcome{Confirm: &wait.Confirmation{Probe: wait.All(probes...), Of: w.subject(telling)}}
 }
 
 // probe makes the operation's harmless requests. A refusal is put in terms of the operation itself.

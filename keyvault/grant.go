@@ -119,7 +119,7 @@ func (g *granting) try(ctx context.Context) (o wait.Outcome) {
 	} else {
 		o = wait.Probed(g.settling.Check(g.Limits(ctx), g.principal, refusal.Need{Scope: string(g.vaultID)}, g.granted))
 	}
-	o.Accepted = true
+	o.Accepted = g.created
 	return o
 }
 

@@ -3,12 +3,15 @@ package keyvault
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
 
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/keyvault/armkeyvault"
 
 	"github.com/azsettle/azsettle/internal/client"
@@ -132,15 +135,19 @@ type holdings struct {
 
 // holdings reads the caller's grants. What may not be read gives none; only a fault that may pass is an error.
 func (v *vault) holdings(ctx context.Context, within func(vaultID scope.Scope) scope.Scope, since time.Time) (holdings, error) {
-	ctx, cancel := context.WithTimeout(ctx, recordsTimeout)
+	// The timeout is each request's, so that time spent in our own queue does not make Resource Manager seem unreachable.
+	ctx = policy.WithRetryOptions(ctx, policy.RetryOptions{MaxRetries: 2, TryTimeout: recordsTimeout, ShouldRetry: func(_ *http.Response, err error) bool {
+		return err != nil && !errors.Is(err, context.DeadlineExceeded)
+	}})
+	signingIn, cancel := context.WithTimeout(ctx, recordsTimeout)
 	defer cancel()
-	self, err := v.Azure.Self(ctx)
+	self, err := v.Azure.Self(signingIn)
 	if self.Object = cmp.Or(self.Object, v.caller); err != nil || self.Object == "" {
 		return holdings{}, nil // a credential may serve the vault and not Resource Manager
 	}
 	if v.id == "" && v.searched.Before(since) {
 		if err := v.search(ctx); refusal.Transient(err) {
-			return holdings{}, fault(err)
+			return holdings{}, fault(ctx, err)
 		}
 		v.searched = time.Now()
 	}
@@ -150,7 +157,7 @@ func (v *vault) holdings(ctx context.Context, within func(vaultID scope.Scope) s
 	if v.read.Before(since) {
 		record, err := readVault(ctx, v.Azure, v.id)
 		if refusal.Transient(err) {
-			return holdings{}, fault(err)
+			return holdings{}, fault(ctx, err)
 		}
 		v.record, v.read = record, time.Now()
 	}
@@ -159,7 +166,7 @@ func (v *vault) holdings(ctx context.Context, within func(vaultID scope.Scope) s
 	}
 	grants := v.Reader.Grants(ctx, rbac.Query{Principal: self.Object, Scope: within(v.id), Freshness: rbac.Freshness{MaxAge: time.Since(since)}})
 	if refusal.Transient(grants.Err) {
-		return holdings{}, fault(grants.Err)
+		return holdings{}, fault(ctx, grants.Err)
 	}
 	if v.assigned != nil {
 		grants.Grants = append(grants.Grants, *v.assigned)
@@ -169,8 +176,8 @@ func (v *vault) holdings(ctx context.Context, within func(vaultID scope.Scope) s
 
 // fault keeps the wait going when Resource Manager fails. If that can never be reached, as from behind
 // some firewalls, the probes have to decide alone.
-func fault(err error) error {
-	if refusal.Status(err) == 0 {
+func fault(ctx context.Context, err error) error {
+	if errors.As(err, new(client.Unanswered)) && ctx.Err() == nil {
 		return nil
 	}
 	return &refusal.Refusal{Reason: reason.Unavailable, Err: err}

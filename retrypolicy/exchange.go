@@ -47,6 +47,9 @@ func (x *exchange) run(name string) error {
 	}
 	ctx, began := x.request.Context(), time.Now()
 	x.send(ctx)
+	if x.succeeded() && !refusal.IsRead(x.request.Method) {
+		x.engine.Charge(x.sent)
+	}
 	if x.succeeded() || client.Bypassed(ctx) {
 		return nil
 	}

@@ -3,7 +3,6 @@ package waitfor
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -69,11 +68,11 @@ func (p *permissionWait) try(ctx context.Context) wait.Outcome {
 	if err := probe(ctx); err != nil {
 		return wait.Probed(err)
 	}
-	return wait.Outcome{Confirm: &wait.Confirmation{Probe: probe, Of: p.subject(p.grantedAt(ctx)), Passed: true}}
+	return wait.Outcome{Confirm: &wait.Confirmation{Probe: probe, Of: p.subject(p.grantedAt(ctx))}}
 }
 
 // grantedAt returns the scope of the one assignment that allows every action, or else the wait's own. Replicas learn of
-// an assignment for all the scopes within it at once, so the waits at those can share their confirmation.
+// an assignment for all its scopes in one subscription at once, so the waits at those can share their confirmation.
 func (p *permissionWait) grantedAt(ctx context.Context) scope.Scope {
 	if p.observed && !p.tried {
 		return p.scope // no evidence has been read, and it is not worth a request
@@ -85,6 +84,9 @@ func (p *permissionWait) grantedAt(ctx context.Context) scope.Scope {
 		if found.Match != rbac.Yes || found.Scope != first.Scope || !found.Oldest.Equal(found.Newest) {
 			return p.scope
 		}
+	}
+	if first.Scope.Subscription() == "" {
+		return cmp.Or(p.scope.Subscription(), p.scope)
 	}
 	return first.Scope
 }
@@ -238,7 +240,7 @@ func stopsInquiry(err error) error {
 	switch {
 	case r != nil && r.Reason == reason.WrongTenant:
 	case refusal.HasCode(err, "SubscriptionNotFound"):
-	case errors.As(err, new(client.Unanswered)) && !refusal.Transient(err):
+	case client.IsCallersFailure(err):
 	default:
 		return nil
 	}

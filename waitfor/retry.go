@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+	"path"
 	"strings"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
@@ -18,7 +19,7 @@ import (
 )
 
 // Retry runs op again while it fails with a refusal that may pass. op must be idempotent, and make its
-// requests with the context that it is given.
+// requests with the context that it is given, and leave none in flight when it returns.
 //
 // A what-if's denial arrives inside its last poll, with status 200, and the official poller returns no
 // error for that. Retry keeps op's responses until op returns, and if one hides such a failure, op has failed.
@@ -96,7 +97,7 @@ func hiddenFailure(responses []*http.Response) *http.Response {
 		if link, err := url.Parse(resp.Header.Get("Azure-AsyncOperation")); err == nil {
 			reported[link.Path] = true
 		}
-		if resp.StatusCode != http.StatusOK || resp.Request == nil || !refusal.IsPoll(resp.Request) {
+		if resp.StatusCode != http.StatusOK || resp.Request == nil || !reportsOperation(resp.Request) {
 			continue
 		}
 		handled := reported[resp.Request.URL.Path] && responses[i] != responses[len(responses)-1]
@@ -105,6 +106,11 @@ func hiddenFailure(responses []*http.Response) *http.Response {
 		}
 	}
 	return nil
+}
+
+// reportsOperation reports whether req is a poll, or a what-if, which may be answered at once.
+func reportsOperation(req *http.Request) bool {
+	return refusal.IsPoll(req) || strings.EqualFold(path.Base(req.URL.Path), "whatIf")
 }
 
 // acceptance returns the response that accepted a write of the resource that req is for, or nil.

@@ -46,7 +46,10 @@ func ManagementGroup(ctx context.Context, cred azcore.TokenCredential, id mgid.I
 
 // awaitProbe waits until a probe of the subject passes, and is confirmed.
 func awaitProbe(ctx context.Context, e *wait.Engine, name, subject string, probe wait.Probe) (Result, error) {
-	return observe(ctx, e, wait.Call{Name: name, Subject: subject, Profile: wait.ProbeProfile, Try: func(context.Context) wait.Outcome {
+	return observe(ctx, e, wait.Call{Name: name, Subject: subject, Profile: wait.ProbeProfile, Try: func(ctx context.Context) wait.Outcome {
+		if err := probe(ctx); err != nil {
+			return wait.Probed(err)
+		}
 		return wait.Outcome{Confirm: &wait.Confirmation{Probe: probe, Of: name + subject}}
 	}})
 }

@@ -5,8 +5,6 @@ package client
 import (
 	"context"
 	"errors"
-	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -42,11 +40,12 @@ type Azure struct {
 	// Tracer is the library's own.
 	Tracer tracing.Tracer
 
-	options  azcore.ClientOptions
-	cloud    knownCloud // zero for a private cloud
-	arm      *arm.Client
-	armHost  string
-	armScope string
+	scheduler *turns.Scheduler
+	options   azcore.ClientOptions
+	cloud     knownCloud // zero for a private cloud
+	arm       *arm.Client
+	armHost   string
+	armScope  string
 
 	self, last atomic.Pointer[token.Identity] // in the token for Resource Manager, and in the last one for any service
 	skew       atomic.Int64                   // how far our clock is ahead of Azure's
@@ -63,7 +62,7 @@ func New(cred azcore.TokenCredential, options azcore.ClientOptions, scheduler *t
 	service := options.Cloud.Services[cloud.ResourceManager]
 	a := &Azure{
 		Tracer:  options.TracingProvider.NewTracer(Module, Version),
-		armHost: hostOf(service.Endpoint), armScope: service.Audience + "/.default", Seen: token.NewSeen(),
+		armHost: hostOf(service.Endpoint), armScope: service.Audience + "/.default", Seen: token.NewSeen(), scheduler: scheduler,
 	}
 	for _, known := range knownClouds {
 		if known.arm == a.armHost {
@@ -75,7 +74,7 @@ func New(cred azcore.TokenCredential, options azcore.ClientOptions, scheduler *t
 	}
 
 	options.PerCallPolicies = slices.Clone(options.PerCallPolicies)
-	options.PerRetryPolicies = slices.Concat([]policy.Policy{gate{a, scheduler}}, options.PerRetryPolicies)
+	options.PerRetryPolicies = slices.Concat([]policy.Policy{gate{a}}, options.PerRetryPolicies)
 	options.Transport = withoutRedirects(options.Transport)
 	options.APIVersion = "" // the caller's version is for the caller's service
 	a.options = options
@@ -95,7 +94,7 @@ func (a *Azure) Local(t time.Time) time.Time {
 // Options returns the options for an official client of the given host.
 func (a *Azure) Options(host string) azcore.ClientOptions {
 	o := a.options
-	o.PerCallPolicies = append([]policy.Policy{ownRequests{host, !o.Telemetry.Disabled}}, o.PerCallPolicies...)
+	o.PerCallPolicies = append([]policy.Policy{ownRequests{a, host}}, o.PerCallPolicies...)
 	return o
 }
 
@@ -117,22 +116,6 @@ func (a *Azure) Graph() (runtime.Pipeline, string, error) {
 	return pipeline, strings.TrimSuffix(s.Endpoint, "/"), nil
 }
 
-type ownRequests struct {
-	host      string
-	telemetry bool
-}
-
-func (p ownRequests) Do(req *policy.Request) (*http.Response, error) {
-	raw := req.Raw()
-	if host := Host(raw.URL); host != p.host {
-		return nil, Permanent(fmt.Sprintf("not following a link from %s to another host, %q", p.host, host))
-	}
-	if agent := raw.Header.Get("User-Agent"); p.telemetry && !strings.Contains(agent, Module+"/") {
-		raw.Header.Set("User-Agent", agent+" "+Module+"/"+Version)
-	}
-	return req.WithContext(Bypass(raw.Context())).Next()
-}
-
 type bypassKey struct{}
 
 // Bypass marks requests that a retrypolicy.Policy must not hold back.
@@ -141,7 +124,8 @@ func Bypass(ctx context.Context) context.Context { return context.WithValue(ctx,
 // Bypassed reports whether ctx comes from Bypass.
 func Bypassed(ctx context.Context) bool { return ctx.Value(bypassKey{}) != nil }
 
-// NoRetries turns off azcore's retries, for requests that the wait loop repeats anyway.
-func NoRetries(ctx context.Context) context.Context {
-	return policy.WithRetryOptions(ctx, policy.RetryOptions{MaxRetries: -1})
+// Once turns off azcore's retries, for requests that the wait loop repeats anyway, and gives each so long once it has
+// left its queue.
+func Once(ctx context.Context, timeout time.Duration) context.Context {
+	return policy.WithRetryOptions(ctx, policy.RetryOptions{MaxRetries: -1, TryTimeout: timeout})
 }

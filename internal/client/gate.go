@@ -20,22 +20,14 @@ const requestTimeout = time.Minute
 
 const errNoAnswer = refusal.Fault("the service did not answer within a minute")
 
-// A gate is the last thing that each of the library's own requests passes, below azcore's retries. So it can pace
-// every one, and sees every Retry-After, even one that azcore sits out or that is lost among overlapping probes.
-type gate struct {
-	azure     *Azure
-	scheduler *turns.Scheduler
-}
+// A gate is the last thing that each of the library's own requests passes, below azcore's retries. So it sees every
+// Retry-After, even one that azcore sits out or that is lost among overlapping probes.
+type gate struct{ azure *Azure }
 
 func (g gate) Do(req *policy.Request) (*http.Response, error) {
 	raw := req.Raw()
-	// Each type of resource has a queue of its own, so that a crowd's probes do not hold up a read of evidence.
-	queue := turns.Cause{Bucket: g.azure.BucketOf(raw), Name: scope.Shape(raw.URL.Path)}
-	if err := g.scheduler.Admit(raw.Context(), queue); err != nil {
-		return nil, err
-	}
 	lane := g.laneOf(raw)
-	if left := time.Until(g.scheduler.PausedUntil(lane)); left > 0 {
+	if left := time.Until(g.azure.scheduler.PausedUntil(lane)); left > 0 {
 		return stillThrottled(raw, left), nil
 	}
 	resp, err := g.send(req)
@@ -43,7 +35,7 @@ func (g gate) Do(req *policy.Request) (*http.Response, error) {
 		return nil, err
 	}
 	if resp.StatusCode >= http.StatusBadRequest {
-		g.scheduler.Pause(lane, refusal.RetryAfter(resp))
+		g.azure.scheduler.Pause(lane, refusal.RetryAfter(resp))
 	}
 	if skew, dated := clock.Skew(resp); dated && (skew-time.Duration(g.azure.skew.Load())).Abs() > clock.Tolerance {
 		g.azure.skew.Store(int64(skew))
@@ -72,29 +64,15 @@ func (g gate) send(req *policy.Request) (*http.Response, error) {
 // hold up probes.
 func (g gate) laneOf(req *http.Request) turns.Cause {
 	path := strings.ToLower(req.URL.Path)
-	lane := turns.Cause{Bucket: turns.Bucket{Host: Host(req.URL)}, Name: "probes"}
-	if scope.Nearest(path) != "" {
-		lane.Bucket.Who = g.azure.IdentityOf(req) // only Resource Manager throttles each principal apart
+	lane := turns.Cause{Bucket: turns.Bucket{Host: Host(req.URL), Subscription: string(scope.Nearest(path).Subscription())}, Name: "probes"}
+	if vaults, _ := g.azure.VaultSuffix(); !strings.HasSuffix(lane.Bucket.Host, vaults) { // a vault throttles all its callers together
+		lane.Bucket.Who = g.azure.IdentityOf(req)
 	}
 	asksHierarchy := req.Method == http.MethodPost && strings.HasPrefix(path, "/providers/")
 	if asksHierarchy || strings.Contains(path, "/providers/microsoft.authorization/") {
 		lane.Name = "evidence"
 	}
 	return lane
-}
-
-// BucketOf returns the bucket that a request is counted in.
-func (a *Azure) BucketOf(req *http.Request) turns.Bucket {
-	who, target := a.IdentityOf(req), scope.Nearest(req.URL.Path)
-	switch {
-	case target == "":
-		return turns.Bucket{Who: who, Host: Host(req.URL)}
-	case target.IsGroup() && target.Equal(scope.Scope(strings.TrimRight(req.URL.Path, "/"))):
-		return turns.Bucket{Who: who, Limit: turns.Groups}
-	case refusal.IsRead(req.Method):
-		return turns.Bucket{Who: who, Limit: turns.Reads, Subscription: target.Subscription().Key()}
-	}
-	return turns.Bucket{Who: who, Limit: turns.Writes, Subscription: target.Subscription().Key()}
 }
 
 // stillThrottled answers as the service would, so that whoever asked waits in its usual way.

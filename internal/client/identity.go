@@ -2,12 +2,14 @@ package client
 
 import (
 	"context"
+	"errors"
 	"net/http"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 
 	"github.com/azsettle/azsettle/internal/azsdk"
+	"github.com/azsettle/azsettle/internal/refusal"
 	"github.com/azsettle/azsettle/internal/token"
 )
 
@@ -16,13 +18,29 @@ func (a *Azure) Credential() azcore.TokenCredential { return credential{a} }
 
 type credential struct{ azure *Azure }
 
-func (c credential) GetToken(ctx context.Context, request policy.TokenRequestOptions) (azcore.AccessToken, error) {
-	t, err := c.azure.Tokens.GetToken(ctx, request)
+// GetToken turns a panic into an error, which ownRequests turns back. A panic in azcore's bearer policy would leave its
+// cache locked for good.
+func (c credential) GetToken(ctx context.Context, request policy.TokenRequestOptions) (t azcore.AccessToken, err error) {
+	defer func() {
+		if value := recover(); value != nil {
+			err = panicked{value}
+		}
+	}()
+	t, err = c.azure.token(ctx, request)
+	return azsdk.Uncached(t), err
+}
+
+type panicked struct{ value any }
+
+func (panicked) Error() string { return "the credential panicked" }
+
+func (a *Azure) token(ctx context.Context, request policy.TokenRequestOptions) (azcore.AccessToken, error) {
+	t, err := a.Tokens.GetToken(ctx, request)
 	if err != nil {
 		return t, Unanswered{err}
 	}
-	c.azure.last.Store(new(c.azure.identify(t.Token, c.azure.armHost)))
-	return azsdk.Uncached(t), nil
+	a.last.Store(new(a.identify(t.Token, a.armHost)))
+	return t, nil
 }
 
 // Unanswered is an error of the caller's credential or transport, as against an answer that could not be used.
@@ -30,9 +48,14 @@ type Unanswered struct{ error }
 
 func (u Unanswered) Unwrap() error { return u.error }
 
+// IsCallersFailure reports whether err is Unanswered, and no fault that may pass.
+func IsCallersFailure(err error) bool {
+	return errors.As(err, new(Unanswered)) && !refusal.Transient(err)
+}
+
 // ARMToken returns the token that requests to Resource Manager carry.
 func (a *Azure) ARMToken(ctx context.Context) (string, error) {
-	t, err := a.Credential().GetToken(Bypass(ctx), policy.TokenRequestOptions{Scopes: []string{a.armScope}, EnableCAE: true})
+	t, err := a.token(Bypass(ctx), policy.TokenRequestOptions{Scopes: []string{a.armScope}, EnableCAE: true})
 	return t.Token, err
 }
 

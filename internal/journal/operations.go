@@ -80,7 +80,7 @@ func (x exchange) observeStatus(target scope.Scope, s refusal.OperationStatus) {
 // addScopeOnce notes a management group or subscription that an operation creates, unless it is known to be new.
 func (x exchange) addScopeOnce(id scope.Scope) {
 	if _, known := x.journal.Latest(x.who, NewScope, id.Key(), longestOperation); !known {
-		x.addScope(id, id)
 		x.create(id)
+		x.addScope(id, id)
 	}
 }

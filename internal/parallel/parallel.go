@@ -4,24 +4,33 @@ package parallel
 import (
 	"cmp"
 	"context"
+	"runtime"
 )
 
-// Each calls f n times at once, and returns each call's error. If a call panics, Each cancels the others and panics with
-// the same value, so that the caller can recover. It does not wait for them then: they may be stuck behind a lock that
-// the panic left held.
+// Each calls f n times at once, and returns each call's error. If a call panics or exits its goroutine, Each cancels the
+// others and does the same on the caller's goroutine. It does not wait for them then: they may be stuck behind a lock
+// that the panic left held.
 func Each(ctx context.Context, n int, f func(ctx context.Context, i int) error) []error {
+	type ending struct {
+		returned bool
+		panicked any
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	errs, panics := make([]error, n), make(chan any, n)
+	errs, endings := make([]error, n), make(chan ending, n)
 	for i := range n {
 		go func() {
-			defer func() { panics <- recover() }()
+			returned := false
+			defer func() { endings <- ending{returned, recover()} }()
 			errs[i] = f(ctx, i)
+			returned = true
 		}()
 	}
 	for range n {
-		if value := <-panics; value != nil {
-			panic(value)
+		if e := <-endings; e.panicked != nil {
+			panic(e.panicked)
+		} else if !e.returned {
+			runtime.Goexit()
 		}
 	}
 	return errs

@@ -50,18 +50,21 @@ func (r *Reader) Grants(ctx context.Context, q Query) Evidence {
 	}
 	e := r.grantsAt(ctx, q, subscription, other)
 
-	// The caller may hold a role on only a resource group or a resource. Most that cannot read the subscription hold
-	// none, so a crowd of them soon runs out of guesses.
-	guesses := r.guesses.Ensure(r.key(subscription, ""), func() *rate.Limiter { return rate.NewLimiter(0.2, 30) })
-	for _, at := range slices.Compact([]scope.Scope{subscription, q.Scope.Container(), q.Scope.Resource(), q.Scope})[1:] {
-		if !tooWide(e.Err) || q.Optional && guesses.Tokens() < 1 {
+	// The caller may hold a role on only a resource group or a resource. Few calls can share those lists, and most
+	// that cannot read the subscription hold no role at all.
+	budget := r.budgets.Ensure(r.key(subscription, ""), func() *rate.Limiter { return rate.NewLimiter(0.5, 30) })
+	thrifty := tooWide(e.Err) && q.Optional && !budget.Allow()
+	places := []scope.Scope{subscription, q.Scope.Container(), q.Scope.Resource(), q.Scope}
+	if thrifty {
+		places, q.MaxAge = places[:2], time.Hour
+	}
+	for _, at := range slices.Compact(places)[1:] {
+		if !tooWide(e.Err) {
 			break
 		}
 		narrower := r.grantsAt(ctx, q, at, other)
 		if status := refusal.Status(narrower.Err); status != http.StatusForbidden && status != http.StatusNotFound {
 			e = narrower
-		} else if narrower.Read.Fresh {
-			guesses.Allow()
 		}
 	}
 	return e
@@ -114,7 +117,7 @@ func (r *Reader) account(ctx context.Context, e Evidence, rows []assignment, at 
 
 // list returns the rows that reach q.Scope. If the list fails, those are the rows of the last minute that q counts.
 func (r *Reader) list(ctx context.Context, q Query, at scope.Scope, filter string) ([]assignment, Stamp, error) {
-	all, read, err := r.assignments.get(ctx, r.key(at, filter), q.Freshness, r.budget(at, q.Freshness), func(ctx context.Context) (listing, error) {
+	all, read, err := r.assignments.get(ctx, r.key(at, filter), q.Freshness, func(ctx context.Context) (listing, error) {
 		listed, err := ListAssignments(ctx, r.azure, at, filter)
 		rows := listing{}
 		for _, row := range listed {

@@ -53,7 +53,7 @@ func (r *Reader) Role(ctx context.Context, id string, at scope.Scope, want Fresh
 	if role, ok := r.builtIn.Get(r.key("", id)); ok {
 		return role, timeless(), nil
 	}
-	return r.roles.get(ctx, r.key("", id), want, nil, func(ctx context.Context) (*Role, error) {
+	return r.roles.get(ctx, r.key("", id), want, func(ctx context.Context) (*Role, error) {
 		d, err := client.Get[definition](ctx, r.azure, at.Path()+definitionsPath+"/"+id+definitionsVersion)
 		role := r.role(d, id)
 		if err == nil && role == nil {
@@ -65,7 +65,7 @@ func (r *Reader) Role(ctx context.Context, id string, at scope.Scope, want Fresh
 
 // Roles lists every role that can be assigned at a scope, by GUID.
 func (r *Reader) Roles(ctx context.Context, at scope.Scope, want Freshness) (map[string]*Role, Stamp, error) {
-	return r.allRoles.get(ctx, r.key(at, ""), want, r.budget(at, want), func(ctx context.Context) (map[string]*Role, error) {
+	return r.allRoles.get(ctx, r.key(at, ""), want, func(ctx context.Context) (map[string]*Role, error) {
 		listed, err := nearest(at, func(at scope.Scope) ([]definition, error) {
 			return client.List[definition](ctx, r.azure, at.Path()+definitionsPath+definitionsVersion)
 		})

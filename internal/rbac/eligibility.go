@@ -16,8 +16,8 @@ func (r *Reader) Eligible(ctx context.Context, principal string, target scope.Sc
 	if self, _ := r.azure.Self(ctx); self.Object == principal {
 		filter = "asTarget()"
 	}
-	at, want := target.Container(), Freshness{MaxAge: time.Minute, Optional: true}
-	eligible, _, _ := r.eligibilities.get(ctx, r.key(at, filter), want, r.budget(at, want), func(ctx context.Context) (listing, error) {
+	at, want := target.Container(), Freshness{MaxAge: time.Minute}
+	eligible, _, _ := r.eligibilities.get(ctx, r.key(at, filter), want, func(ctx context.Context) (listing, error) {
 		return nearest(at, func(at scope.Scope) (listing, error) { return r.listEligible(ctx, at, filter) })
 	})
 	return r.evaluate(ctx, principal, eligible.reaching(target, false), at, want).Find(action).Role

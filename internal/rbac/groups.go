@@ -35,7 +35,7 @@ func mergeNames(earlier, later GroupName) GroupName {
 
 // GroupName asks whether a management group's name is available.
 func (r *Reader) GroupName(ctx context.Context, group scope.Scope, want Freshness) (GroupName, Stamp, error) {
-	return r.names.get(ctx, r.key(group, ""), want, nil, func(ctx context.Context) (GroupName, error) {
+	return r.names.get(ctx, r.key(group, ""), want, func(ctx context.Context) (GroupName, error) {
 		c, err := armmanagementgroups.NewAPIClient(r.azure.Credential(), r.azure.ARMOptions())
 		if err != nil {
 			return GroupName{}, err
@@ -52,7 +52,8 @@ func (r *Reader) GroupName(ctx context.Context, group scope.Scope, want Freshnes
 
 // Holds reports whether inner lies within outer, looking up the hierarchy if their paths do not show it.
 func (r *Reader) Holds(ctx context.Context, outer, inner scope.Scope) Match {
-	if outer.Contains(inner) {
+	isRoot := outer.IsGroup() && strings.EqualFold(outer.Name(), r.azure.Caller().Tenant)
+	if outer.Contains(inner) || isRoot && inner.Container() != scope.Root {
 		return Yes
 	}
 	member := inner.Subscription()
@@ -62,7 +63,7 @@ func (r *Reader) Holds(ctx context.Context, outer, inner scope.Scope) Match {
 	if !outer.IsGroup() || member == scope.Root || member == "" {
 		return No
 	}
-	chain, _, err := r.ancestors.get(ctx, r.key(member, ""), Freshness{MaxAge: time.Minute}, nil, func(ctx context.Context) ([]string, error) {
+	chain, _, err := r.ancestors.get(ctx, r.key(member, ""), Freshness{MaxAge: time.Minute}, func(ctx context.Context) ([]string, error) {
 		return r.readAncestors(ctx, member)
 	})
 	switch {

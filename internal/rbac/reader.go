@@ -20,8 +20,8 @@ type Cache struct {
 	names                      *shared[GroupName]
 	ancestors                  *shared[[]string]
 
-	builtIn          *recent.Map[key, *Role]
-	budgets, guesses *recent.Map[key, *rate.Limiter]
+	builtIn *recent.Map[key, *Role]
+	budgets *recent.Map[key, *rate.Limiter]
 }
 
 // NewCache returns an empty Cache.
@@ -35,7 +35,6 @@ func NewCache() *Cache {
 		ancestors:     newShared[[]string](512, nil),
 		builtIn:       recent.New[key, *Role](2048, time.Hour),
 		budgets:       recent.New[key, *rate.Limiter](1024, time.Hour),
-		guesses:       recent.New[key, *rate.Limiter](1024, time.Hour),
 	}
 }
 
@@ -56,15 +55,6 @@ type key struct {
 
 func (r *Reader) key(at scope.Scope, about string) key {
 	return key{r.azure.Holder(r.azure.Caller()), at.Key(), about}
-}
-
-// budget limits the optional lists in a subscription, or in the tenant. Microsoft.Authorization has been seen to
-// throttle at 120 requests a minute.
-func (r *Reader) budget(at scope.Scope, want Freshness) *rate.Limiter {
-	if !want.Optional {
-		return nil
-	}
-	return r.budgets.Ensure(r.key(at.Subscription(), ""), func() *rate.Limiter { return rate.NewLimiter(2, 100) })
 }
 
 // nearest reads at a scope, and further up for as long as that does not exist.

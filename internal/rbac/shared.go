@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
+	"github.com/azsettle/azsettle/internal/client"
 	"github.com/azsettle/azsettle/internal/clock"
 	"github.com/azsettle/azsettle/internal/parallel"
 	"github.com/azsettle/azsettle/internal/recent"
@@ -26,7 +27,7 @@ const (
 	faultAge = 3 * time.Second
 )
 
-const errBudget = refusal.Fault("too many reads of evidence just now")
+const errBusy = refusal.Fault("too many reads of evidence just now")
 
 // Freshness says which shared reads will do.
 type Freshness struct {
@@ -34,7 +35,7 @@ type Freshness struct {
 	MaxAge time.Duration
 	// ConfirmSince, if set, asks for several reads that began at or after it, because replicas disagree.
 	ConfirmSince time.Time
-	// Optional reads fail when their budget is spent.
+	// Optional lets a crowd go without lists that few calls can share, or make do with old ones.
 	Optional bool
 }
 
@@ -73,6 +74,7 @@ func newShared[V any](size int, merge func(earlier, later V) V) *shared[V] {
 
 type question[V any] struct {
 	reading *semaphore.Weighted
+	pace    *rate.Limiter // of confirming reads. Microsoft.Authorization has been seen to throttle at 120 a minute.
 	rounds  atomic.Uint64 // of reads that have begun. Unlike a clock, it orders what happens in the same instant.
 	last    atomic.Pointer[answer[V]]
 }
@@ -104,42 +106,43 @@ func (a *answer[V]) lacks(want Freshness, asked uint64) int {
 	return confirmingReads
 }
 
-// get returns an answer that is fresh enough, or else the last one with an error. budget may be nil.
-func (s *shared[V]) get(ctx context.Context, k key, want Freshness, budget *rate.Limiter, read func(context.Context) (V, error)) (V, Stamp, error) {
+// get returns an answer that is fresh enough, or else the last one with an error.
+func (s *shared[V]) get(ctx context.Context, k key, want Freshness, read func(context.Context) (V, error)) (V, Stamp, error) {
 	q := s.questions.Ensure(k, func() *question[V] {
-		q := &question[V]{reading: semaphore.NewWeighted(1)}
+		q := &question[V]{reading: semaphore.NewWeighted(1), pace: rate.NewLimiter(2, 100)}
 		q.last.Store(&answer[V]{})
 		return q
 	})
 	asked := q.rounds.Load()
 	var err error
 	if q.last.Load().lacks(want, asked) > 0 {
-		err = s.refresh(ctx, q, budget, read, func() int { return q.last.Load().lacks(want, asked) })
+		err = s.refresh(ctx, q, want, asked, read)
 	}
 	a := q.last.Load()
 	return a.value, Stamp{Began: a.began, Fresh: a.round > asked, ConfirmedSince: a.reads[0]}, cmp.Or(err, a.err)
 }
 
 // refresh reads for as long as the answer lacks reads. Those that others made meanwhile count too.
-func (s *shared[V]) refresh(ctx context.Context, q *question[V], budget *rate.Limiter, read func(context.Context) (V, error), lacks func() int) error {
+func (s *shared[V]) refresh(ctx context.Context, q *question[V], want Freshness, asked uint64, read func(context.Context) (V, error)) error {
 	if err := q.reading.Acquire(ctx, 1); err != nil {
 		return err
 	}
 	defer q.reading.Release(1)
-	for n := min(lacks(), readsAtOnce); n > 0; n = min(lacks(), readsAtOnce) {
-		if budget != nil {
-			n = min(n, int(budget.Tokens()))
-			if n <= 0 || !budget.AllowN(time.Now(), n) {
-				return errBudget
-			}
+	for {
+		n := min(q.last.Load().lacks(want, asked), readsAtOnce)
+		if n == 0 {
+			return nil
+		}
+		if !want.ConfirmSince.IsZero() && q.pace.WaitN(ctx, n) != nil {
+			return errBusy
 		}
 		next := s.readRound(ctx, q, n, read)
-		if next.err != nil && ctx.Err() != nil {
-			return next.err // one caller's cancellation is no answer for the others
+		// One caller's cancellation is no answer for the others, and nor is a failure of its own credential.
+		if next.err != nil && ctx.Err() != nil || client.IsCallersFailure(next.err) {
+			return next.err
 		}
 		q.last.Store(&next)
 	}
-	return nil
 }
 
 // readRound makes n reads at once. It fails only if they all do.

@@ -216,7 +216,7 @@ func (r *run) latestLimit(c *call, began time.Time) time.Time {
 		if e.Verdict == waitfor.Denied && (previous.Verdict != waitfor.Denied || previous.Action != e.Action) {
 			limit = clock.Later(limit, e.at.Add(grace))
 		}
-		if previous.Verdict == waitfor.Pending && e.Verdict != waitfor.Pending || previous.Action != e.Action { // limits count from now
+		if previous.Verdict == waitfor.Pending && e.Verdict != waitfor.Pending || previous.Action+previous.PrincipalID != e.Action+e.PrincipalID { // limits count from now
 			limit, grace = clock.Later(limit, e.at.Add(max(unknown, cmp.Or(r.limits.Grace, 2*minute)))), max(grace, cmp.Or(r.limits.Grace, 2*minute))
 		}
 		switch previous = e; e.Reason {
@@ -245,9 +245,8 @@ func (r *run) checkTime(c *call) {
 	if stop := cmp.Or(c.cancelAt, c.deadline); stop > 0 && took > stop {
 		r.fail(inTime, "%s after its context ended", took-stop)
 	}
-	// A read of the evidence takes up to 10 s, and the last 12. The last try waits up to 3 s for its turn, and a probe
-	// takes up to 15.
-	const look, lastLook, lastProbe = 13 * second, 12 * second, 15 * second
+	// A read of the evidence takes up to 10 s, and the last 12. A probe takes up to 15, and its burst 12.
+	const look, lastLook, lastProbe = 10 * second, 12 * second, 27 * second
 	for _, e := range c.events {
 		if !e.Done || r.job.reconciles { // a reconciler is as late as its caller is
 			continue
@@ -330,7 +329,7 @@ func (r *run) checkRetryAfter() {
 func holds(asked, e *exchange) bool {
 	switch {
 	case asked.own:
-		return e.own && e.host == asked.host && e.isEvidence() == asked.isEvidence()
+		return e.own && e.host == asked.host && e.isEvidence() == asked.isEvidence() && e.inSubscription() == asked.inSubscription()
 	case e.call == asked.call:
 		return true
 	}

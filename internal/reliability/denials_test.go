@@ -216,3 +216,13 @@ func TestTimeoutIsRemembered(t *testing.T) {
 		})
 	})
 }
+
+func TestOwnGrantDoesNotExplainAMissingGroup(t *testing.T) {
+	inMemory(t, sim.Config{}, func(w *tenant) {
+		w.az.Grant(sim.Grant{Role: sim.Owner, Scope: sim.RootScope, Age: day})
+		require.NoError(w, w.assign(w.Context(), sim.CallerID, sim.Contributor, sim.RootScope))
+		err := w.get(sim.GroupScope("missing"))
+		assert.True(w, waitfor.IsNotFound(err), err)
+		assert.LessOrEqual(w, w.elapsed(), 25*second)
+	})
+}

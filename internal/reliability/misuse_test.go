@@ -202,3 +202,23 @@ func TestPanicReachesTheCaller(t *testing.T) {
 		})
 	}
 }
+
+func TestPolicyOutlivesAPanicInItsCredential(t *testing.T) {
+	for n := range int32(3) {
+		inMemory(t, sim.Config{TokenLifetime: 4 * minute}, func(w *tenant) {
+			w.hold(sim.Reader)
+			sound := w.cred
+			var calls atomic.Int32
+			w.cred = credentialFunc(func(ctx context.Context, o policy.TokenRequestOptions) (azcore.AccessToken, error) {
+				if calls.Add(1) == n+1 {
+					panic("credential")
+				}
+				return sound.GetToken(ctx, o)
+			})
+			w.restart()
+			put := func() error { return w.sendAs(w.Context(), sound, http.MethodPut, w.url("w")) }
+			assert.PanicsWithValue(w, "credential", func() { _ = put() })
+			assert.ErrorIs(w, put(), waitfor.ErrDenied)
+		})
+	}
+}

@@ -124,6 +124,9 @@ func TestNoWaitNeedsNoMemoryToEnd(t *testing.T) {
 			return w.put(ctx, "w")
 		},
 		"a new name each time": func(ctx context.Context, w *tenant) error { return w.put(ctx, fmt.Sprint(time.Now().UnixNano())) },
+		"a new resource group each time": func(ctx context.Context, w *tenant) error {
+			return w.do(ctx, http.MethodPut, fmt.Sprint(sim.SubscriptionScope, "/resourceGroups/", time.Now().UnixNano()), "{}")
+		},
 		"a wait without a Tracker": func(ctx context.Context, w *tenant) error {
 			return errorOf(waitfor.Permission(waitfor.WithLimits(ctx, waitfor.Limits{Grace: 20 * second}), w.cred, access(writeWidget), w.options()))
 		},
@@ -153,4 +156,19 @@ func TestReconcilersSpreadOut(t *testing.T) {
 			assert.LessOrEqual(w, w.elapsed(), 6*minute)
 		})
 	}
+}
+
+// Kubernetes stores times in whole seconds, so the job can seem older than the Policy.
+func TestFirstRefusalMayBeRoundedDown(t *testing.T) {
+	inMemory(t, sim.Config{}, func(w *tenant) {
+		time.Sleep(200 * time.Millisecond)
+		w.restart()
+		w.hold(sim.Reader)
+		w.az.Grant(sim.Grant{Role: sim.Contributor, Scope: sim.SubscriptionScope, Lag: 25 * second})
+		require.ErrorIs(w, w.put(waitfor.NoWait(w.Context(), time.Time{}), "w"), waitfor.ErrNotYet)
+		job := waitfor.NoWait(w.Context(), time.Now().Truncate(second))
+		time.Sleep(30 * second)
+		require.NoError(w, w.put(job, "w"))
+		assert.ErrorIs(w, w.assign(job, sim.CallerID, sim.Reader, sim.ResourceGroupScope), waitfor.ErrNotYet)
+	})
 }

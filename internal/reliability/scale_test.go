@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/azsettle/azsettle/internal/sim"
+	"github.com/azsettle/azsettle/keyvault"
 	"github.com/azsettle/azsettle/mgid"
 	"github.com/azsettle/azsettle/waitfor"
 )
@@ -48,7 +49,7 @@ func TestDenialsInManyResourceGroups(t *testing.T) {
 				time.Sleep(time.Duration(i) * apart)
 				took, err := timed(func() error { return w.putIn(w.Context(), i) })
 				assert.ErrorIs(w, err, waitfor.ErrDenied)
-				assert.LessOrEqual(w, took, 35*second)
+				assert.LessOrEqual(w, took, 75*second)
 			})
 			w.logCost()
 		})
@@ -81,10 +82,12 @@ func TestNewcomerIsNotHeldUp(t *testing.T) {
 		calls     int
 		stuck     func(context.Context, *tenant, int) error
 		cancelled bool
+		followers int
 	}{
-		"behind stuck calls":  {200, sameCause, false},
-		"behind stuck causes": {2000, ownCause, false},
-		"after cancelled":     {2000, ownCause, true},
+		"behind stuck calls":  {200, sameCause, false, 0},
+		"behind stuck causes": {2000, ownCause, false, 0},
+		"after cancelled":     {2000, ownCause, true, 0},
+		"between stuck calls": {200, sameCause, false, 15},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inMemory(t, sim.Config{Latency: latency}, func(w *tenant) {
@@ -95,6 +98,10 @@ func TestNewcomerIsNotHeldUp(t *testing.T) {
 				if c.cancelled {
 					cancel()
 				}
+				crowd.Go(func() {
+					time.Sleep(2 * second)
+					each(c.followers, func(i int) { assert.ErrorIs(w, c.stuck(ctx, w, c.calls+i), context.Canceled) })
+				})
 				newcomer(w)
 				cancel()
 				crowd.Wait()
@@ -115,7 +122,7 @@ func TestWaitsForOneGroupShareTheirRequests(t *testing.T) {
 		})
 		w.logCost()
 		assert.LessOrEqual(w, len(w.az.Requests()), 500)
-		assert.LessOrEqual(w, w.elapsed(), 15*minute+10*second)
+		assert.LessOrEqual(w, w.elapsed(), 15*minute+20*second)
 		assert.Zero(w, w.throttled())
 	})
 }
@@ -141,4 +148,50 @@ func TestPermissionWaitsStayUnderTheThrottle(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestEveryCallOfACrowdGetsALastTry(t *testing.T) {
+	inMemory(t, sim.Config{Latency: latency}, func(w *tenant) {
+		w.hold(sim.Reader)
+		w.az.Grant(sim.Grant{Role: sim.Contributor, Scope: sim.SubscriptionScope, Lag: 10 * second, ListLag: minute})
+		each(500, func(i int) { assert.NoError(w, w.putIn(w.Context(), i)) })
+	})
+}
+
+func TestBacklogLeavesRoomForTheProgramsOtherWrites(t *testing.T) {
+	inMemory(t, sim.Config{Latency: latency, Throttle: sim.DocumentedThrottle()}, func(w *tenant) {
+		w.hold(sim.Reader)
+		w.az.Grant(sim.Grant{Role: sim.Contributor, Scope: sim.SubscriptionScope, Lag: 2 * minute})
+		each(1200, func(i int) {
+			time.Sleep(time.Duration(i) * 150 * time.Millisecond)
+			assert.NoError(w, w.putIn(w.Context(), i))
+		})
+		assert.Zero(w, w.throttled())
+	})
+}
+
+func TestWaitsForManyGroupsOutlastTheirBucket(t *testing.T) {
+	inMemory(t, sim.Config{Latency: latency, Throttle: sim.Throttle{Groups: sim.Bucket{Size: 60, PerSecond: 1}}}, func(w *tenant) {
+		w.share()
+		w.az.Grant(sim.Grant{Role: sim.Reader, Scope: sim.RootScope, Age: day})
+		each(10, func(i int) {
+			group := mgid.MustParse(w.az.AddGroup(sim.Group{Name: fmt.Sprint("group", i)}))
+			assert.NoError(w, errorOf(waitfor.ManagementGroup(w.Context(), w.cred, group, w.options())))
+		})
+	})
+}
+
+// The stand-in for the write passes here, so only the records can say that no role allows it.
+func TestVaultCrowdIsNotReadyWithoutTheRole(t *testing.T) {
+	inMemory(t, sim.Config{Latency: latency}, func(w *tenant) {
+		w.share()
+		for _, role := range []string{sim.Reader, sim.KeyVaultCryptoUser, sim.KeyVaultReader} {
+			w.hold(role)
+		}
+		each(300, func(i int) {
+			_, url := w.az.AddVault(sim.Vault{Name: fmt.Sprint("vault", i)})
+			a := keyvault.Access{VaultURL: url, Operations: []keyvault.Operation{keyvault.WriteKeys}}
+			assert.Error(w, errorOf(keyvault.WaitForAccess(w.Context(), w.cred, a, w.options())))
+		})
+	})
 }

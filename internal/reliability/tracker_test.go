@@ -93,3 +93,32 @@ func TestWriteInOneTenantExplainsNothingInAnother(t *testing.T) {
 		assert.Zero(w, w.elapsed())
 	})
 }
+
+func TestGranteeWhoCannotReadTheHierarchyWaitsForAGrantOnAGroup(t *testing.T) {
+	for _, group := range []string{sim.RootScope, sim.GroupScope("parent")} {
+		inMemory(t, sim.Config{Lags: sim.Lags{Assignment: 25 * minute}}, func(w *tenant) {
+			w.share()
+			w.az.Grant(sim.Grant{Role: sim.Owner, Scope: sim.RootScope, Age: day})
+			w.az.AddSubscription(sim.Subscription{ID: sim.SubscriptionID, Parent: w.az.AddGroup(sim.Group{Name: "parent"})})
+			w.az.AddPrincipal(sim.Principal{ID: otherID})
+			require.NoError(w, w.assign(w.Context(), otherID, sim.Contributor, group))
+			assert.NoError(w, w.as(otherID).put(w.Context(), "w"))
+		})
+	}
+}
+
+func TestOneSubscriptionsRetryAfterHoldsUpNoOther(t *testing.T) {
+	inMemory(t, sim.Config{}, func(w *tenant) {
+		w.share()
+		w.az.Grant(sim.Grant{Role: sim.Reader, Scope: sim.RootScope, Age: day})
+		busy := access(readDeployment)
+		busy.Scope = w.az.AddSubscription(sim.Subscription{})
+		w.answer(busy.Scope, func(req *http.Request) (*http.Response, error) { return sim.Throttled(req, 30*minute), nil })
+		require.Error(w, errorOf(waitfor.Permission(w.Context(), w.cred, busy, w.options())))
+		took, err := timed(func() error {
+			return errorOf(waitfor.Permission(w.Context(), w.cred, access(readDeployment), w.options()))
+		})
+		assert.NoError(w, err)
+		assert.Less(w, took, 5*second)
+	})
+}

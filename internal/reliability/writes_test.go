@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/arm"
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/managementgroups/armmanagementgroups"
 	"github.com/Azure/azure-sdk-for-go/sdk/security/keyvault/azkeys"
 	"github.com/Azure/azure-sdk-for-go/sdk/security/keyvault/azsecrets"
@@ -277,5 +278,76 @@ func TestLastEventAgreesWithTheError(t *testing.T) {
 			}
 			agree(w, w.put(ctx, "w"))
 		})
+	})
+}
+
+func TestSuccessBesideAGrantDoesNotEndIt(t *testing.T) {
+	inMemory(t, sim.Config{Lags: sim.Lags{Assignment: 5 * minute, Listing: 3 * minute}}, func(w *tenant) {
+		const sibling = sim.ResourceGroupScope + widgets + "sibling"
+		w.hold(sim.UserAccessAdministrator)
+		w.az.AddResource(widgetID)
+		w.az.Grant(sim.Grant{Role: sim.Contributor, Scope: sibling, Age: day})
+		require.NoError(w, w.assign(w.Context(), sim.CallerID, sim.Contributor, widgetID))
+		require.NoError(w, w.put(w.Context(), "sibling"))
+		assert.NoError(w, w.put(w.Context(), "w"))
+	})
+}
+
+func TestFailedUpdateLeavesTheGrantsBeneathIt(t *testing.T) {
+	inMemory(t, sim.Config{Lags: sim.Lags{Assignment: 5 * minute, Listing: 2 * minute}}, func(w *tenant) {
+		const operation = sim.SubscriptionScope + "/providers/Microsoft.Test/locations/x/operationResults/1"
+		w.hold(sim.UserAccessAdministrator)
+		w.az.AddResource(widgetID)
+		require.NoError(w, w.assign(w.Context(), sim.CallerID, sim.Contributor, widgetID))
+		w.answer("", func(req *http.Request) (resp *http.Response, _ error) {
+			switch {
+			case req.Method == http.MethodPatch:
+				resp = sim.Reply(req, http.StatusAccepted, "")
+				resp.Header.Set("Azure-AsyncOperation", w.az.ARMURL()+operation)
+			case req.URL.Path == operation:
+				resp = sim.Reply(req, http.StatusOK, `{"status":"Failed","error":{"code":"Conflict"}}`)
+			}
+			return resp, nil
+		})
+		require.NoError(w, w.do(w.Context(), http.MethodPatch, widgetID, "{}"))
+		require.NoError(w, w.get(operation))
+		assert.NoError(w, w.put(w.Context(), "w"))
+	})
+}
+
+func TestSecondRefusalAfterALongWaitHasItsOwnBound(t *testing.T) {
+	inMemory(t, sim.Config{Lags: sim.Lags{Group: 25 * minute}}, func(w *tenant) {
+		w.az.Grant(sim.Grant{Role: sim.Owner, Scope: sim.RootScope, Age: day})
+		require.NoError(w, w.do(w.Context(), http.MethodPut, sim.GroupScope("new"), "{}"))
+		w.az.Intercept(func(req *http.Request, serve func() *http.Response) (*http.Response, error) {
+			resp := serve()
+			if req.Method == http.MethodPut && resp.StatusCode < http.StatusMultipleChoices && w.elapsed() < 27*minute {
+				resp.Body.Close()
+				resp = sim.ErrorReply(req, http.StatusBadRequest, "PolicyDefinitionNotFound", "The policy definition 'p' could not be found.")
+			}
+			return resp, nil
+		})
+		assert.NoError(w, w.do(w.Context(), http.MethodPut, sim.GroupScope("new")+"/providers/Microsoft.Authorization/policyAssignments/a", "{}"))
+	})
+}
+
+func TestRoundTripperDoesNotRepeatAPOSTThatWasRetriedAboveIt(t *testing.T) {
+	inMemory(t, sim.Config{}, func(w *tenant) {
+		w.lagging()
+		w.failFirst("/restart", dropped)
+		options := &arm.ClientOptions{}
+		options.Transport = &http.Client{Transport: w.policy.RoundTripper(w.az)}
+		assert.Error(w, send(w.Context(), pipelineOf(w.cred, options), http.MethodPost, w.url("w/restart")))
+		assert.Len(w, w.sent("/restart"), 2, "the second is azcore's")
+	})
+}
+
+func TestGrantThatWroteNothingIsNotAccepted(t *testing.T) {
+	inMemory(t, sim.Config{}, func(w *tenant) {
+		w.hold(sim.Owner)
+		id, _ := w.az.AddVault(sim.Vault{Name: "kv", Firewall: true})
+		w.az.Grant(sim.Grant{Role: sim.KeyVaultSecretsUser, Scope: id, Age: day})
+		_, err := keyvault.Grant(w.Context(), w.cred, keyvault.Assignment{VaultID: id, Role: keyvault.SecretsUser, PrincipalID: waitfor.Caller}, w.options())
+		assert.False(w, w.gaveUp(err).Accepted)
 	})
 }

@@ -33,10 +33,11 @@ var calls = []call{
 		return waitfor.Result{Attempts: w.last.Attempts}, err
 	}},
 	{"Policy after its own write", "retrypolicy.Policy.Do", func(ctx context.Context, w *world) (waitfor.Result, error) {
-		// Only the hierarchy shows that a role on the root reaches the subscription.
+		// Only the hierarchy shows that a role on a management group reaches the subscription.
 		w.Grant(sim.Grant{Role: sim.RBACAdministrator, Scope: sim.RootScope, Age: 24 * time.Hour})
+		w.AddSubscription(sim.Subscription{ID: sim.SubscriptionID, Parent: w.AddGroup(sim.Group{Name: "parent"})})
 		p := w.policy()
-		w.assign(ctx, p, sim.Contributor, sim.RootScope)
+		w.assign(ctx, p, sim.Contributor, mgid.MustParse("parent").String())
 		err := w.vaultWrite(p)(ctx)
 		return waitfor.Result{Attempts: w.last.Attempts}, err
 	}},

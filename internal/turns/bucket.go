@@ -35,6 +35,8 @@ var (
 type bucket struct {
 	all      *rate.Limiter // a little under Azure's, for the backlog that a success releases
 	doubtful *rate.Limiter // for tries that will probably be refused, which leave room for the program's other work
+	direct   *rate.Limiter // for requests without a turn. Not all are counted, so that they cannot starve the turns.
+	scouts   *rate.Limiter // for the calls that get turns of their own
 
 	causes   map[string]*cause
 	rotation rotation[*cause]
@@ -48,11 +50,17 @@ type bucket struct {
 }
 
 func newBucket(l Limit) *bucket {
-	b := &bucket{all: rate.NewLimiter(rate.Inf, 1), doubtful: rate.NewLimiter(rate.Inf, 1), causes: map[string]*cause{}, pauses: map[string]time.Time{}}
-	if l != (Limit{}) {
-		b.all, b.doubtful = rate.NewLimiter(0.95*l.perSecond, l.size*95/100), rate.NewLimiter(0.75*l.perSecond, 20)
+	return &bucket{
+		all: l.share(0.95, l.size*95/100), doubtful: l.share(0.75, 20), direct: l.share(0.85, l.size), scouts: rate.NewLimiter(1, 4),
+		causes: map[string]*cause{}, pauses: map[string]time.Time{},
 	}
-	return b
+}
+
+func (l Limit) share(part rate.Limit, burst int) *rate.Limiter {
+	if l == (Limit{}) {
+		return rate.NewLimiter(rate.Inf, 1)
+	}
+	return rate.NewLimiter(part*l.perSecond, burst)
 }
 
 // room is when each limiter next has a token.
@@ -72,10 +80,7 @@ func nextToken(l *rate.Limiter, now time.Time) time.Time {
 
 // due is when a cause with a waiting call may have its next turn.
 func (b *bucket) due(c *cause, r room) time.Time {
-	at := b.pauses[c.Name]
-	if !c.Prepaid {
-		at = clock.Later(at, r.all)
-	}
+	at := clock.Later(b.pauses[c.Name], r.all)
 	if c.urgent > 0 {
 		return at
 	}

@@ -56,7 +56,14 @@ type Member struct {
 	turn      chan struct{}
 
 	waiting, urgent bool
-	woken           bool // its last turn followed another's success
+	woken           bool      // its last turn followed another's success
+	scoutSince      time.Time // or zero
+}
+
+// OwnTurn returns when a call that last tried at the given time may try out of turn, if it may. That is whenever its wait
+// has doubled, for all but those that arrived in a rush: so no crowd, earlier or later, can starve it.
+func (m *Member) OwnTurn(tried time.Time) (time.Time, bool) {
+	return tried.Add(max(longestPause*5/4, tried.Sub(m.scoutSince))), !m.scoutSince.IsZero()
 }
 
 // Wait reports whether the call's turn came before until, and before ctx ended. An urgent turn waits only for room in

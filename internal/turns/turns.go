@@ -11,6 +11,7 @@ import (
 
 	"github.com/azsettle/azsettle/internal/clock"
 	"github.com/azsettle/azsettle/internal/recent"
+	"github.com/azsettle/azsettle/internal/token"
 )
 
 const (
@@ -19,7 +20,7 @@ const (
 	crowdPause    = 3 * time.Second // the longest pause of a large crowd
 
 	// Calls that come back later, and do not wait here, are given slots so far apart and at most so far ahead.
-	slotSpacing = 250 * time.Millisecond
+	slotSpacing = 275 * time.Millisecond
 	lastSlot    = 55 * time.Second
 )
 
@@ -27,7 +28,7 @@ const (
 type Cause struct {
 	Bucket Bucket
 	Name   string
-	// Prepaid means that a try's requests each pass Admit, so its turn takes nothing from the bucket.
+	// Prepaid means that a try's requests each pass Admit, so its turn needs room in the bucket but takes none.
 	Prepaid bool
 }
 
@@ -54,6 +55,14 @@ func (s *Scheduler) bucket(name Bucket) *bucket {
 
 // Join adds a call to a cause. It was first refused at first, and last at last.
 func (s *Scheduler) Join(name Cause, first, last time.Time) *Member {
+	m := s.join(name, first, last)
+	if m.cause.bucket.scouts.Allow() {
+		m.scoutSince = first
+	}
+	return m
+}
+
+func (s *Scheduler) join(name Cause, first, last time.Time) *Member {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	b, next := s.bucket(name.Bucket), last.Add(Pause(last.Sub(first), 1))
@@ -72,7 +81,7 @@ func (s *Scheduler) Join(name Cause, first, last time.Time) *Member {
 // Admit waits until the bucket has room for one request.
 func (s *Scheduler) Admit(ctx context.Context, queue Cause) error {
 	now := time.Now()
-	m := s.Join(queue, now, now)
+	m := s.join(queue, now, now)
 	defer m.Leave()
 	m.Wait(ctx, now.Add(math.MaxInt64), true)
 	return ctx.Err()
@@ -82,7 +91,11 @@ func (s *Scheduler) Admit(ctx context.Context, queue Cause) error {
 func (s *Scheduler) Charge(name Bucket) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.bucket(name).all.Allow()
+	// The debt is capped, because Azure's own bucket goes no lower than empty.
+	b := s.bucket(name)
+	if b.all.Tokens() > -float64(b.all.Burst())/10 && b.direct.Allow() {
+		b.all.Reserve()
+	}
 }
 
 // Pause holds a cause back for so long.
@@ -105,10 +118,14 @@ func (s *Scheduler) PausedUntil(name Cause) time.Time {
 }
 
 // Slot returns the earliest that a call which does not wait here should come back, so that a crowd of them spreads out.
-func (s *Scheduler) Slot(name Bucket) time.Time {
+// A few that have only just been refused may pass the crowd.
+func (s *Scheduler) Slot(who token.Identity, waited time.Duration) time.Time {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	now, b := time.Now(), s.bucket(name)
+	now, b := time.Now(), s.bucket(Bucket{Who: who})
+	if waited < lastSlot && b.scouts.Allow() {
+		return now
+	}
 	slot := clock.Later(now, b.nextSlot)
 	if slot.Sub(now) > lastSlot {
 		return now.Add(lastSlot/2 + rand.N(lastSlot/2))

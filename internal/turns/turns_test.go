@@ -92,9 +92,9 @@ func TestSlotsSpreadACrowdOverLessThanAMinute(t *testing.T) {
 		s := turns.New()
 		var slots []time.Duration
 		for range 1000 {
-			slots = append(slots, time.Until(s.Slot(writes.Bucket)))
+			slots = append(slots, time.Until(s.Slot(writes.Bucket.Who, time.Hour)))
 		}
-		assert.Equal(t, []time.Duration{0, 250 * time.Millisecond}, slots[:2])
+		assert.Equal(t, []time.Duration{0, 275 * time.Millisecond}, slots[:2])
 		assert.Equal(t, 55*time.Second, slices.Max(slots))
 	})
 }

@@ -13,8 +13,8 @@ import (
 // A row returns its verdict, and whether it applies.
 type row func(now time.Time, c Case) (Verdict, bool)
 
-// The first row that applies decides. The last five are the manual's.
-var rows = []row{finalRefusal, notGathered, settling, recentWrite, missingGroup, newScope, recentGrant, noGrant, unexplained}
+// The first row that applies decides. The numbers are those of the manual.
+var rows = []row{finalRefusal, notGathered, settling, recentWrite, missingGroup, newScope, recentGrant, noGrant, possibleWrite, unexplained}
 
 // Decide gives the verdict on a case, and the history for the next.
 func Decide(now time.Time, c Case) (Verdict, History) {
@@ -125,6 +125,15 @@ func recentGrant(now time.Time, c Case) (Verdict, bool) {
 func noGrant(now time.Time, c Case) (Verdict, bool) {
 	r := c.Facts.Records
 	return c.no(now, reason.NoGrant), c.weighable() && r.Complete && r.Grant.Match == rbac.No
+}
+
+// possibleWrite is row 1 once more: a write that may not have been applied, or may not reach the scope, is still a better
+// explanation than none.
+func possibleWrite(now time.Time, c Case) (Verdict, bool) {
+	possible := c.Facts.Write.Match == rbac.Maybe
+	c.Facts.Write.Match = rbac.Yes
+	v, _ := recentWrite(now, c)
+	return v, possible
 }
 
 // unexplained is row 5: anything else.

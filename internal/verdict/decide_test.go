@@ -75,6 +75,7 @@ func TestTheFirstRowThatAppliesDecides(t *testing.T) {
 		"a write":                     {refused(written(rbac.Yes, 0), found(nothing)), report.Pending, reason.RecentWrite, 44 * minute},
 		"a write with its own limit":  {refused(written(rbac.Yes, 5*minute), because(reason.NotFound)), report.Pending, reason.RecentWrite, 4 * minute},
 		"a write that may not reach":  {refused(written(rbac.Maybe, 0), found(nothing)), report.Denied, reason.NoGrant, 9 * minute},
+		"and no evidence against it":  {refused(written(rbac.Maybe, 0)), report.Pending, reason.RecentWrite, 44 * minute},
 		"a missing group":             {refused(found(missingGroup), inNewScope), report.Denied, reason.GroupNotFound, 20 * second},
 		"a new scope":                 {refused(inNewScope), report.Pending, reason.NewScope, 44 * minute},
 		"no grant in a new scope":     {refused(inNewScope, found(nothing)), report.Denied, reason.NoGrant, 2 * minute},

@@ -10,17 +10,12 @@ import (
 // Slack is the room that the last try gets before a limit, beyond what a try is known to take.
 const Slack = 250 * time.Millisecond
 
-const (
-	// lastTurn is how long a last try waits for room in the bucket. In a crowd, the others' tries speak for those
-	// that find none.
-	lastTurn = 3 * time.Second
-	// settlingTry is how often a call tries while only time can help, in case the grant has gone.
-	settlingTry = time.Minute
-)
+// settlingTry is how often a call tries while only time can help, in case the grant has gone.
+const settlingTry = time.Minute
 
 // Progress is where a call stands.
 type Progress struct {
-	Tried    time.Time     // when its last try ended, or it gave up on one
+	Tried    time.Time     // when its last try ended
 	Quickest time.Duration // of its tries
 
 	Cancelled   bool      // its context has ended
@@ -51,7 +46,7 @@ const (
 type Step struct {
 	Action Action
 	Until  time.Time
-	Urgent bool // the try does not wait for its cause's pause
+	Urgent bool // the try waits only for room in Azure's throttling bucket
 }
 
 // Next returns what a call with a verdict does now.
@@ -73,7 +68,7 @@ func Next(now time.Time, v Verdict, p Progress) Step {
 	case p.PausedUntil.After(now):
 		return paused(v, p)
 	case owesTry && !now.Before(tryAt) && now.Before(p.Deadline):
-		return Step{Action: Try, Until: clock.Earlier(now.Add(lastTurn), p.Deadline), Urgent: true}
+		return Step{Action: Try, Until: p.Deadline, Urgent: true}
 	case over:
 		return Step{Action: TimeOut}
 	case !now.Before(v.ReadAt) && now.Before(p.Deadline):

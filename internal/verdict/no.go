@@ -26,7 +26,7 @@ const (
 func (c Case) no(now time.Time, why reason.Reason) Verdict {
 	end := c.graceEnd(now, why)
 	v := Verdict{Verdict: report.Denied, Reason: why, Limit: end, Patience: c.bound(), ReadAt: end}
-	v.Read = rbac.Freshness{MaxAge: readGap, ConfirmSince: end, Optional: true}
+	v.Read = rbac.Freshness{MaxAge: readGap, ConfirmSince: end}
 	if !end.After(c.History.Called) {
 		v.Read.MaxAge = 0 // a grant may have been made just before this call
 	}
@@ -43,7 +43,7 @@ func (c Case) no(now time.Time, why reason.Reason) Verdict {
 		v.Final = true
 	case c.Facts.Asked == v.Read: // the reads that would confirm it have failed
 		// Back off, or under a tight throttle these reads would leave no room for tries.
-		backoff := min(max(readGap, c.Facts.At.Sub(end)/4), readAfterFault)
+		backoff := min(max(readGap, c.Facts.At.Sub(end)/2), readAfterFault)
 		v.Verdict, v.Limit, v.ReadAt = report.Unknown, clock.Later(end, c.bound()), c.Facts.At.Add(backoff)
 	}
 	return v
@@ -99,24 +99,25 @@ func firstRead(last Verdict) rbac.Freshness {
 	case last.Reason == "":
 		return rbac.Freshness{MaxAge: justNow, Optional: true}
 	case last.Final:
-		return rbac.Freshness{Optional: true}
+		return rbac.Freshness{}
 	}
 	return rbac.Freshness{MaxAge: readEvery, Optional: true}
 }
 
 // scheduleRead adds the next routine read, unless the verdict has an earlier one of its own.
 func scheduleRead(v Verdict, c Case) Verdict {
-	every, last := readEvery, c.Facts.At
+	every := readEvery
 	switch r := c.Facts.Records; {
 	case r.Fault:
 		every = readAfterFault
 	case v.Reason == reason.NewScope:
 		every = readInNewScope
 	}
-	if began := c.Facts.Records.Read.Began; !began.IsZero() && !c.Facts.Records.Fault {
-		last = clock.Earlier(last, began) // so that the calls which share a read also share the next
+	// Counting from the read itself lets the calls that share it share the next one too.
+	routine := c.Facts.Records.Read.Began.Add(every)
+	if !routine.After(c.Facts.At) || routine.After(c.Facts.At.Add(every)) {
+		routine = c.Facts.At.Add(every)
 	}
-	routine := clock.Later(last.Add(every), c.Facts.At.Add(readGap))
 	if v.ReadAt.IsZero() || routine.Before(v.ReadAt) {
 		v.ReadAt, v.Read = routine, rbac.Freshness{MaxAge: every - readGap, Optional: true}
 	}

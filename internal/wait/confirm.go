@@ -2,7 +2,6 @@ package wait
 
 import (
 	"context"
-	"math"
 	"net/http"
 	"slices"
 	"sync/atomic"
@@ -21,18 +20,15 @@ const (
 	// If one replica in three lags, twenty probes all miss it once in three thousand bursts.
 	burstProbes  = 20
 	burstSpacing = 90 * time.Millisecond
-	// So many probes may be lost to faults, and they are waited for so long.
-	burstSpare     = 5
-	burstStraggler = 10 * time.Second
+	burstSpare   = 5 // so many may be lost to faults
+	probeTimeout = 10 * time.Second
 )
 
-// A Confirmation is a probe that has to pass many times, because replicas disagree.
+// A Confirmation is a probe that has passed, and has to pass many more times because replicas disagree.
 type Confirmation struct {
 	Probe Probe
 	// Of names what the probe shows. Waits of one identity that give the same name share their probes.
 	Of string
-	// Passed means that the try has made the probe once already.
-	Passed bool
 }
 
 type streakKey struct {
@@ -56,44 +52,19 @@ func (s *streak) missing(since time.Time) int {
 	return burstProbes + min(s.breaks, burstProbes) - (len(s.passes) - older)
 }
 
-// confirm returns the first refusal of a confirmation's probes. Under NoWait one is enough.
+// confirm makes as many probes as the streak lacks, and returns the first refusal.
 func (w *waiter) confirm(ctx context.Context, c Confirmation) error {
-	since := clock.Later(w.began, w.last)
-	if w.refusal != nil && w.refusal.Reason == reason.Unavailable {
-		since = w.began
-	}
-	if !c.Passed {
-		var confirmed bool
-		err := w.withStreak(ctx, c, func(s *streak) error { confirmed = s.missing(since) <= 0; return nil })
-		if confirmed || err != nil {
-			return err
-		}
-		if err := c.Probe(ctx); err != nil {
-			return err
-		}
-	}
-	if w.settings.noWait {
-		return nil
-	}
-	return w.withStreak(ctx, c, func(s *streak) error { return s.extend(ctx, c.Probe, s.missing(since)) })
-}
-
-func (w *waiter) withStreak(ctx context.Context, c Confirmation, use func(*streak) error) error {
 	key := streakKey{w.Azure.Holder(w.Azure.Caller()), c.Of}
 	s := w.tracker.streaks.Ensure(key, func() *streak { return &streak{lock: semaphore.NewWeighted(1)} })
 	if err := s.lock.Acquire(ctx, 1); err != nil {
 		return err
 	}
 	defer s.lock.Release(1)
-	return use(s)
-}
-
-// extend adds a burst of n probes.
-func (s *streak) extend(ctx context.Context, probe Probe, n int) error {
+	n := s.missing(clock.Later(w.began, w.last))
 	if n <= 0 {
 		return nil
 	}
-	passed, fault, refused := burst(ctx, probe, n)
+	passed, fault, refused := burst(ctx, c.Probe, n)
 	if refused != nil {
 		s.passes, s.breaks = nil, s.breaks+1
 		return refused
@@ -112,12 +83,10 @@ func (s *streak) extend(ctx context.Context, probe Probe, n int) error {
 // burst makes n probes, which overlap so that a slow connection does not stretch it. It stops at a refusal, and sends
 // no more after a Retry-After.
 func burst(ctx context.Context, probe Probe, n int) (passed int, fault, refused error) {
-	ctx, cancel := context.WithCancel(client.NoRetries(ctx))
+	ctx, cancel := context.WithCancel(client.Burst(client.Once(ctx, probeTimeout)))
 	defer cancel()
 	sending, stopSending := context.WithCancel(ctx)
 	defer stopSending()
-	stragglers := time.AfterFunc(math.MaxInt64, cancel)
-	defer stragglers.Stop()
 
 	var passes atomic.Int32
 	var faults, refusals atomic.Pointer[error]
@@ -127,9 +96,7 @@ func burst(ctx context.Context, probe Probe, n int) (passed int, fault, refused 
 		}
 		switch err := probe(ctx); {
 		case err == nil:
-			if int(passes.Add(1)) == max(1, n-burstSpare) {
-				stragglers.Reset(burstStraggler)
-			}
+			passes.Add(1)
 		case ctx.Err() != nil && refusal.Response(err) == nil:
 		case refusal.FromError(err) != nil || !refusal.Transient(err):
 			refusals.CompareAndSwap(nil, &err)

@@ -105,6 +105,11 @@ func (e *Engine) ObserveUnsure(ctx context.Context, req *http.Request) {
 	e.Journal.ObserveUnsure(who, req)
 }
 
+// Charge counts one of the caller's requests that needed no wait, so that a backlog leaves room for the like of it.
+func (e *Engine) Charge(req *http.Request) {
+	e.tracker.turns.Charge(client.BucketOf(e.Azure.IdentityOf(req), req))
+}
+
 // Result is how long a call took.
 type Result struct {
 	Waited   time.Duration

@@ -155,12 +155,15 @@ func (w *waiter) lastTimeout(need refusal.Need) time.Time {
 	return at
 }
 
-// noteTimeout remembers a wait that ran its whole length. Only the caller knows whether two answers to which
-// ShouldRetry said yes have one cause.
+// noteTimeout remembers a wait that ran its whole length, unless nothing tells whether a later one has the same cause.
 func (w *waiter) noteTimeout() {
+	why := w.refusal.Reason
+	if why == reason.ShouldRetry || why == reason.Unavailable || w.principal() == "" {
+		return
+	}
 	for _, c := range w.cases {
 		whole := c.History.TimedOut.IsZero() || !c.History.Explained.IsZero()
-		if whole && w.refusal.Reason != reason.ShouldRetry && w.refusal.Reason != reason.Unavailable {
+		if whole {
 			w.tracker.timeouts.Put(w.timeoutKey(c.Need), time.Now())
 		}
 	}

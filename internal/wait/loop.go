@@ -6,11 +6,12 @@ import (
 	"time"
 
 	"github.com/azsettle/azsettle/internal/clock"
+	"github.com/azsettle/azsettle/internal/reason"
 	"github.com/azsettle/azsettle/internal/refusal"
 	"github.com/azsettle/azsettle/internal/verdict"
 )
 
-// overtime is how far past the limit a try of the library's own may run. A last try that passes needs it for its burst.
+// overtime is how far past the limit a try of the library's own may run.
 const overtime = 15 * time.Second
 
 // A waiter is one call's wait. Only its own goroutine touches it.
@@ -83,17 +84,21 @@ func (w *waiter) deadline(ctx context.Context) time.Time {
 // try makes one try, and confirms it if it asks for that.
 func (w *waiter) try(ctx context.Context) Outcome {
 	began := time.Now()
+	tryCtx := ctx
 	// The caller's own request may be a long download, and a write that is cut short may have been applied.
 	if w.call.Profile.OwnRequests && w.outcome.Harmless {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithDeadline(ctx, clock.Later(w.verdict.Limit, began).Add(overtime))
+		tryCtx, cancel = context.WithDeadline(ctx, clock.Later(w.verdict.Limit, began).Add(overtime))
 		defer cancel()
 	}
-	outcome := w.call.Try(ctx)
-	if c := outcome.Confirm; c != nil {
-		accepted := outcome.Accepted
-		outcome = Probed(w.confirm(ctx, *c))
-		outcome.Accepted = accepted
+	// A confirmation that was throttled goes on where it stopped. A new try would use up the room that it needs.
+	outcome := w.outcome
+	if interrupted := outcome.Confirm != nil && outcome.Refusal != nil && outcome.Refusal.Reason == reason.Unavailable; !interrupted {
+		outcome = w.call.Try(tryCtx)
+	}
+	if c := outcome.Confirm; c != nil && !w.settings.noWait {
+		outcome.Err = w.confirm(ctx, *c)
+		outcome.Refusal, outcome.Harmless = refusal.FromError(outcome.Err), true
 	}
 	if took := time.Since(began); w.attempts == 0 || took < w.progress.Quickest {
 		w.progress.Quickest = took

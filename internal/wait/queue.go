@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/azsettle/azsettle/internal/client"
 	"github.com/azsettle/azsettle/internal/clock"
 	"github.com/azsettle/azsettle/internal/reason"
 	"github.com/azsettle/azsettle/internal/scope"
@@ -64,7 +65,7 @@ func (w *waiter) pausedUntil() time.Time {
 
 func (w *waiter) bucket() turns.Bucket {
 	if req := w.refusal.Request; req != nil {
-		return w.Azure.BucketOf(req)
+		return client.BucketOf(w.who, req)
 	}
 	if at := w.verdict.Need.At(); at != "" {
 		return turns.Bucket{Who: w.who, Limit: turns.Reads, Subscription: at.Subscription().Key()}
@@ -86,14 +87,15 @@ func (w *waiter) awaitTurn(ctx context.Context, step verdict.Step) bool {
 	}
 	ctx, cancel := context.WithDeadline(ctx, w.progress.Deadline)
 	defer cancel()
+	switch own, has := w.queue.member.OwnTurn(w.progress.Tried); {
+	case !has, step.Urgent:
+	case own.After(time.Now()):
+		step.Until = clock.Earlier(step.Until, own)
+	default:
+		step.Urgent = true
+	}
 	came := w.queue.member.Wait(ctx, step.Until, step.Urgent)
-	if w.pausedUntil().After(time.Now()) {
-		return false
-	}
-	if !came && step.Urgent {
-		w.progress.Tried = time.Now() // it goes without
-	}
-	return came
+	return came && !w.pausedUntil().After(time.Now())
 }
 
 // retryAfter is when a call under NoWait should be made again, which is by the given time unless there is a crowd.
@@ -101,5 +103,5 @@ func (w *waiter) retryAfter(by time.Time) time.Duration {
 	now := time.Now()
 	next := clock.Later(now.Add(turns.Pause(now.Sub(w.first), 1)), w.verdict.TryAt)
 	next = clock.Later(clock.Earlier(next, by), w.progress.PausedUntil)
-	return max(clock.Later(next, w.tracker.turns.Slot(w.bucket())).Sub(now), time.Millisecond)
+	return max(clock.Later(next, w.tracker.turns.Slot(w.who, now.Sub(w.first))).Sub(now), time.Millisecond)
 }

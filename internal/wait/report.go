@@ -38,6 +38,10 @@ func (w *waiter) giveUp(ctx context.Context, step verdict.Step) error {
 		Accepted: w.outcome.Accepted || readsBack,
 		Err:      w.refusal.Err,
 	}
+	// A deadline in the chain would pass for the caller's own.
+	if fault := w.outcome.Err; refusal.Transient(fault) && refusal.Status(fault) == 0 && !errors.Is(fault, context.DeadlineExceeded) {
+		e.Err = errors.Join(e.Err, fault)
+	}
 	switch step.Action {
 	case verdict.AskAgain:
 		e.RetryAfter = w.retryAfter(step.Until)

@@ -100,7 +100,7 @@ func (w *waiter) read(caller context.Context) {
 
 // evidenceContext keeps what the caller attached for its own request off ours.
 func evidenceContext(ctx context.Context, deadline time.Time) (context.Context, context.CancelFunc) {
-	ctx = policy.WithHTTPHeader(azsdk.Concurrent(client.NoRetries(ctx)), http.Header{})
+	ctx = policy.WithHTTPHeader(azsdk.Concurrent(client.Once(ctx, readTimeout)), http.Header{})
 	return context.WithDeadline(ctx, deadline)
 }
 

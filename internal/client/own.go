@@ -1,0 +1,83 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+
+	"github.com/azsettle/azsettle/internal/refusal"
+	"github.com/azsettle/azsettle/internal/scope"
+	"github.com/azsettle/azsettle/internal/token"
+	"github.com/azsettle/azsettle/internal/turns"
+)
+
+// ownRequests is the first thing that each of the library's own requests passes. It lies above authentication, so that
+// no token grows old in a queue.
+type ownRequests struct {
+	azure *Azure
+	host  string
+}
+
+func (p ownRequests) Do(req *policy.Request) (*http.Response, error) {
+	raw := req.Raw()
+	if host := Host(raw.URL); host != p.host {
+		return nil, Permanent(fmt.Sprintf("not following a link from %s to another host, %q", p.host, host))
+	}
+	if agent := raw.Header.Get("User-Agent"); !p.azure.options.Telemetry.Disabled && !strings.Contains(agent, Module+"/") {
+		raw.Header.Set("User-Agent", agent+" "+Module+"/"+Version)
+	}
+	if p.host == p.azure.armHost {
+		if err := p.pace(raw); err != nil {
+			return nil, err
+		}
+	}
+	resp, err := req.WithContext(Bypass(raw.Context())).Next()
+	if credential, ok := errors.AsType[panicked](err); ok {
+		panic(credential.value)
+	}
+	return resp, err
+}
+
+// pace waits until Resource Manager's bucket has room.
+func (p ownRequests) pace(req *http.Request) error {
+	ctx, scheduler := req.Context(), p.azure.scheduler
+	self, err := p.azure.Self(ctx)
+	if err != nil {
+		return err
+	}
+	bucket := BucketOf(self, req)
+	if bucket.Limit == turns.Groups {
+		// How fast that bucket refills is a guess. It holds back turns, but is too small to queue a burst on.
+		scheduler.Charge(bucket)
+		bucket.Limit = turns.Reads
+	}
+	// Each kind of request has a queue of its own, so that a crowd's bursts hold up neither tries nor evidence.
+	queue := turns.Cause{Bucket: bucket, Name: scope.Shape(req.URL.Path)}
+	if ctx.Value(burstKey{}) != nil {
+		queue.Name = "bursts"
+	}
+	return scheduler.Admit(ctx, queue)
+}
+
+type burstKey struct{}
+
+// Burst marks the probes that confirm a success.
+func Burst(ctx context.Context) context.Context { return context.WithValue(ctx, burstKey{}, true) }
+
+// BucketOf returns the bucket that an identity's request is counted in.
+func BucketOf(who token.Identity, req *http.Request) turns.Bucket {
+	switch target := scope.Nearest(req.URL.Path); {
+	case target == "":
+		return turns.Bucket{Who: who, Host: Host(req.URL)}
+	case target.IsGroup() && string(target) == scope.Tidy(req.URL.Path):
+		return turns.Bucket{Who: who, Limit: turns.Groups}
+	case refusal.IsRead(req.Method):
+		return turns.Bucket{Who: who, Limit: turns.Reads, Subscription: target.Subscription().Key()}
+	default:
+		return turns.Bucket{Who: who, Limit: turns.Writes, Subscription: target.Subscription().Key()}
+	}
+}
