@@ -329,7 +329,7 @@ func (r *run) checkRetryAfter() {
 func holds(asked, e *exchange) bool {
 	switch {
 	case asked.own:
-		return e.own && e.host == asked.host && e.isEvidence() == asked.isEvidence() && e.inSubscription() == asked.inSubscription()
+		return e.own && e.host == asked.host && e.isEvidence() == asked.isEvidence() && e.subscription() == asked.subscription()
 	case e.call == asked.call:
 		return true
 	}

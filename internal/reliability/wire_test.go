@@ -78,7 +78,14 @@ func (e *exchange) isEvidence() bool {
 	return e.own && (strings.Contains(e.path, "/Microsoft.Authorization/") || strings.HasPrefix(e.path, "/providers/") && e.method == http.MethodPost)
 }
 
-func (e *exchange) inSubscription() bool { return strings.HasPrefix(e.path, "/subscriptions/") }
+func (e *exchange) subscription() string {
+	rest, found := strings.CutPrefix(strings.ToLower(e.path), "/subscriptions/")
+	if !found {
+		return ""
+	}
+	id, _, _ := strings.Cut(rest, "/")
+	return id
+}
 
 // wrote reports whether Azure accepted a write.
 func (e *exchange) wrote() bool { return e.method == http.MethodPut && e.served/100 == 2 }

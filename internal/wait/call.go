@@ -6,6 +6,7 @@ import (
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 
+	"github.com/azsettle/azsettle/internal/reason"
 	"github.com/azsettle/azsettle/internal/refusal"
 	"github.com/azsettle/azsettle/internal/verdict"
 )
@@ -59,6 +60,11 @@ type Outcome struct {
 	Expires time.Time
 	// Confirm is set if a success has yet to be confirmed.
 	Confirm *Confirmation
+}
+
+// unconfirmed reports whether the try passed, and faults kept its confirmation from finishing.
+func (o Outcome) unconfirmed() bool {
+	return o.Confirm != nil && o.Refusal != nil && o.Refusal.Reason == reason.Unavailable
 }
 
 // Probed returns the outcome of a try that changes nothing.

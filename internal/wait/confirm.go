@@ -46,27 +46,28 @@ type streak struct {
 	breaks int
 }
 
+func newStreak() *streak { return &streak{lock: semaphore.NewWeighted(1)} }
+
 // missing returns how many more probes must pass for a wait that counts those since the given time.
 func (s *streak) missing(since time.Time) int {
 	older, _ := slices.BinarySearchFunc(s.passes, since, time.Time.Compare)
 	return burstProbes + min(s.breaks, burstProbes) - (len(s.passes) - older)
 }
 
-// confirm makes as many probes as the streak lacks, and returns the first refusal.
-func (w *waiter) confirm(ctx context.Context, c Confirmation) error {
-	key := streakKey{w.Azure.Holder(w.Azure.Caller()), c.Of}
-	s := w.tracker.streaks.Ensure(key, func() *streak { return &streak{lock: semaphore.NewWeighted(1)} })
+// confirm makes as many probes as the streak lacks since the given time, and returns the first refusal.
+func (s *streak) confirm(ctx context.Context, probe Probe, since time.Time) error {
 	if err := s.lock.Acquire(ctx, 1); err != nil {
 		return err
 	}
 	defer s.lock.Release(1)
-	n := s.missing(clock.Later(w.began, w.last))
+	n := s.missing(since)
 	if n <= 0 {
 		return nil
 	}
-	passed, fault, refused := burst(ctx, c.Probe, n)
+	passed, fault, refused := burst(ctx, probe, n)
 	if refused != nil {
-		s.passes, s.breaks = nil, s.breaks+1
+		s.passes = nil
+		s.breaks++
 		return refused
 	}
 	s.passes = append(s.passes[max(0, len(s.passes)-2*burstProbes):], slices.Repeat([]time.Time{time.Now()}, passed)...)

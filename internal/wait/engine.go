@@ -6,46 +6,21 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"sync"
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
 
 	"github.com/azsettle/azsettle/internal/azsdk"
 	"github.com/azsettle/azsettle/internal/client"
 	"github.com/azsettle/azsettle/internal/evidence"
-	"github.com/azsettle/azsettle/internal/journal"
 	"github.com/azsettle/azsettle/internal/rbac"
-	"github.com/azsettle/azsettle/internal/recent"
 	"github.com/azsettle/azsettle/internal/refusal"
 	"github.com/azsettle/azsettle/internal/report"
 	"github.com/azsettle/azsettle/internal/scope"
 	"github.com/azsettle/azsettle/internal/token"
-	"github.com/azsettle/azsettle/internal/turns"
 	"github.com/azsettle/azsettle/internal/verdict"
 )
-
-// Tracker is what Engines share. The zero value is ready for use.
-type Tracker struct {
-	once    sync.Once
-	made    time.Time
-	journal *journal.Journal
-	reads   *rbac.Cache
-	turns   *turns.Scheduler
-
-	histories *recent.Map[historyKey, history] // of calls under NoWait
-	timeouts  *recent.Map[timeoutKey, time.Time]
-	streaks   *recent.Map[streakKey, *streak]
-	logged    *recent.Map[turns.Cause, bool]
-}
-
-func (t *Tracker) init() {
-	t.made, t.journal, t.reads, t.turns = time.Now(), journal.New(), rbac.NewCache(), turns.New()
-	t.histories = newHistories()
-	t.timeouts = recent.New[timeoutKey, time.Time](4096, timeoutMemory)
-	t.streaks = recent.New[streakKey, *streak](4096, time.Hour)
-	t.logged = recent.New[turns.Cause, bool](4096, logEvery)
-}
 
 // Options are those that every public package takes. Tracker and OnEvent may be nil.
 type Options struct {
@@ -82,6 +57,27 @@ func New(cred azcore.TokenCredential, o Options) (*Engine, error) {
 func (e Engine) Silent() *Engine {
 	e.onEvent = func(context.Context, report.Event) {}
 	return &e
+}
+
+// Limits returns the limits that hold for a call.
+func (e *Engine) Limits(ctx context.Context) verdict.Limits {
+	return settingsOf(ctx).limits.Over(e.limits)
+}
+
+// WithOperation returns a context whose waits have the Engine's limits, and share them.
+func (e *Engine) WithOperation(ctx context.Context) context.Context {
+	return with(ctx, func(s *settings) { s.limits, s.operation = s.limits.Over(e.limits), cmp.Or(s.operation, &operation{}) })
+}
+
+// Span starts the span of a public operation that sends the library's own requests. Runs within it add their outcome,
+// and no span of their own.
+func (e *Engine) Span(ctx context.Context, name string) (context.Context, func(error)) {
+	return e.startSpan(azsdk.Concurrent(ctx), name)
+}
+
+func (e *Engine) startSpan(ctx context.Context, name string) (context.Context, func(error)) {
+	ctx, end := runtime.StartSpan(ctx, name, e.Azure.Tracer, nil)
+	return ctx, func(err error) { end(shown(err)) }
 }
 
 // Observe learns from the response to one of the caller's requests. resp.Request must be set.
@@ -126,31 +122,33 @@ func (e *Engine) Run(ctx context.Context, call Call) (_ Result, err error) {
 	if call.Profile.OwnRequests {
 		ctx = azsdk.Concurrent(ctx)
 	}
-	w := e.newWaiter(ctx, call)
+	w := newWaiter(newRun(ctx, e, call, time.Now()))
 	outcome := w.try(ctx)
-	if err = outcome.Err; w.record(ctx, outcome) {
+	err = outcome.Err
+	if w.record(ctx, outcome) {
 		err = w.wait(ctx)
 	}
-	w.annotate(e.Azure.Tracer.SpanFromContext(ctx), err)
+	annotate(e.Azure.Tracer.SpanFromContext(ctx), w.weighing.verdict.Reason, w.attempts, err)
 	return Result{Waited: time.Since(w.began), Attempts: w.attempts}, err
 }
 
 // Resume is Run for a call whose first try began at the given time and failed. Calls that succeed get no span, so its
 // span begins only now. It reports whether the wait gave up; otherwise the last try's outcome stands.
 func (e *Engine) Resume(ctx context.Context, call Call, began time.Time, first Outcome) (gaveUp error) {
-	w := e.newWaiter(ctx, call)
-	w.began, w.attempts, w.progress.Quickest = began, 1, time.Since(began)
+	w := newWaiter(newRun(ctx, e, call, began))
+	w.attempts = 1
+	w.progress.Quickest = time.Since(began)
 	if !w.record(ctx, first) {
 		return nil
 	}
 	if w.settings.err != nil {
-		return fmt.Errorf("%w; the call was refused: %w", w.settings.err, w.refusal) // first.Err would quote the body
+		return fmt.Errorf("%w; the call was refused: %w", w.settings.err, w.weighing.refused.Refusal) // first.Err would quote the body
 	}
 	// Not runtime.StartSpan, which drops a span that lies within a client method's.
 	ctx, span := e.Azure.Tracer.Start(ctx, call.Name, nil)
 	defer span.End()
 	err := w.wait(ctx)
-	w.annotate(span, err)
+	annotate(span, w.weighing.verdict.Reason, w.attempts, err)
 	if !isReported(err) {
 		return nil
 	}

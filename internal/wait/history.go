@@ -44,127 +44,127 @@ func newHistories() *recent.Map[historyKey, history] {
 	return recent.New[historyKey, history](1<<15, 24*time.Hour)
 }
 
+// A memory keeps the histories of a call's needs: in the Tracker under NoWait, and otherwise only for the call.
+type memory struct {
+	*run
+	histories *recent.Map[historyKey, history] // nil until the first refusal
+}
+
 // keys returns where a need's history is kept: by its place, and by its job in case the next try makes up a new name.
-func (w *waiter) keys(need refusal.Need) (byPlace, byJob historyKey) {
-	byPlace = historyKey{route: w.route().Kind, principal: w.principal(), action: strings.ToLower(need.Action), place: w.place(need)}
-	byJob = historyKey{route: journal.NamedRoute(w.who).Kind, principal: byPlace.principal, action: byPlace.action, job: w.first.UnixNano()}
+func keys(r refusedTry, need refusal.Need) (byPlace, byJob historyKey) {
+	byPlace = historyKey{route: r.route.Kind, principal: r.principal(), action: strings.ToLower(need.Action), place: r.place(need)}
+	byJob = historyKey{route: journal.NamedRoute(r.who).Kind, principal: byPlace.principal, action: byPlace.action, job: r.first.UnixNano()}
 	return byPlace, byJob
 }
 
-// place is where a need is refused.
-func (w *waiter) place(need refusal.Need) string {
-	if need.At() == "" && w.refusal.Request != nil {
-		return strings.ToLower(w.refusal.Request.URL.Path)
-	}
-	return need.At().Stable().Key()
-}
-
-// newCases returns a case for each need of the refusal.
-func (w *waiter) newCases() []verdict.Case {
-	beginning := w.cases == nil
+// cases returns a case for each need of a refusal.
+func (m *memory) cases(r refusedTry) []verdict.Case {
+	beginning := m.histories == nil && !m.settings.noWait
 	if beginning {
-		w.histories = newHistories()
+		m.histories = newHistories()
 	}
-	if w.settings.noWait {
-		w.histories = w.tracker.histories
+	if m.settings.noWait {
+		m.histories = m.tracker.histories
 	}
-	inherited := w.settings.noWait && w.inheritsJob()
-	cases := make([]verdict.Case, len(w.refusal.Needs))
-	for i, need := range w.refusal.Needs {
-		h := verdict.History{Refused: w.first}
+	inherited := m.settings.noWait && m.inheritsJob(r)
+	cases := make([]verdict.Case, len(r.Needs))
+	for i, need := range r.Needs {
+		h := verdict.History{Refused: r.first}
 		if !inherited {
-			h = w.recall(need)
+			h = m.recall(r, need)
 		}
-		h.Start, h.Called, h.TimedOut = h.Refused, w.last, w.lastTimeout(need)
-		if beginning && !w.settings.noWait {
-			h.Start = w.first
+		h.Start = h.Refused
+		if beginning {
+			h.Start = r.first
 		}
-		cases[i] = verdict.Case{Need: need, History: h, Limits: w.settings.limits, DefaultGrace: w.call.Profile.Grace}
+		h.Called = r.at
+		h.TimedOut = m.lastTimeout(r, need)
+		cases[i] = verdict.Case{Need: need, History: h, Limits: m.settings.limits, DefaultGrace: m.call.Profile.Grace}
 	}
 	return cases
 }
 
 // inheritsJob reports whether this is the first that the Tracker sees of a job that is older than itself. The refusal is
 // then taken for the one that began the job. Callers may store that time in whole seconds.
-func (w *waiter) inheritsJob() bool {
-	older := w.first.Before(w.tracker.made.Add(-time.Second))
-	return older && w.histories.Add(historyKey{route: journal.NamedRoute(w.who).Kind, job: w.first.UnixNano()}, history{})
+func (m *memory) inheritsJob(r refusedTry) bool {
+	older := r.first.Before(m.tracker.made.Add(-time.Second))
+	return older && m.histories.Add(historyKey{route: journal.NamedRoute(r.who).Kind, job: r.first.UnixNano()}, history{})
 }
 
 // recall returns a need's history, or a new one.
-func (w *waiter) recall(need refusal.Need) verdict.History {
-	byPlace, byJob := w.keys(need)
-	h := w.lookUp(byPlace)
-	thisJob := h.saved.After(w.first.Add(-firstRound))
+func (m *memory) recall(r refusedTry, need refusal.Need) verdict.History {
+	byPlace, byJob := keys(r, need)
+	h := m.lookUp(byPlace)
+	thisJob := h.saved.After(r.first.Add(-firstRound))
 	if !thisJob && !h.Last.Final { // a denial stands from one job to the next
-		h = w.lookUp(byJob)
+		h = m.lookUp(byJob)
 	}
 	if h.saved.IsZero() {
-		return verdict.History{Refused: w.last}
+		return verdict.History{Refused: r.at}
 	}
 	// Nothing before the job counts towards its limits.
-	h.Refused = clock.Later(h.Refused, w.first)
+	h.Refused = clock.Later(h.Refused, r.first)
 	if !h.NoSince.IsZero() {
-		h.NoSince = clock.Later(h.NoSince, w.first)
+		h.NoSince = clock.Later(h.NoSince, r.first)
 	}
-	if h.Explained.Before(w.first) {
+	if h.Explained.Before(r.first) {
 		h.Explained = time.Time{}
 	}
 	return h.History
 }
 
 // lookUp returns a history, unless the request that it is about has succeeded since.
-func (w *waiter) lookUp(key historyKey) history {
-	h, _ := w.histories.Get(key)
-	if w.Journal.SucceededSince(h.route.Exact, h.saved) {
+func (m *memory) lookUp(key historyKey) history {
+	h, _ := m.histories.Get(key)
+	if m.Journal.SucceededSince(h.route.Exact, h.saved) {
 		return history{}
 	}
 	return h
 }
 
-func (w *waiter) saveHistories() {
-	for _, c := range w.cases {
-		byPlace, byJob := w.keys(c.Need)
-		h := history{c.History, time.Now(), w.route()}
-		_, repeated := w.histories.Get(byPlace)
-		w.histories.Put(byPlace, h)
+func (m *memory) save(r refusedTry, cases []verdict.Case) {
+	for _, c := range cases {
+		byPlace, byJob := keys(r, c.Need)
+		h := history{c.History, time.Now(), r.route}
+		_, repeated := m.histories.Get(byPlace)
+		m.histories.Put(byPlace, h)
 		// A name that comes back is not made up, and other jobs may have begun in the same second.
 		if repeated || h.Last.Final {
 			h = history{}
 		}
-		w.histories.Put(byJob, h)
+		m.histories.Put(byJob, h)
 	}
 }
 
 // timeoutKey names a need's cause. Access is lacking for a whole route; anything else is about one thing.
-func (w *waiter) timeoutKey(need refusal.Need) timeoutKey {
-	key, _ := w.keys(need)
-	if reason.AboutAccess(w.refusal.Reason) {
+func (m *memory) timeoutKey(r refusedTry, need refusal.Need) timeoutKey {
+	key, _ := keys(r, need)
+	if reason.AboutAccess(r.Reason) {
 		key.place = ""
 	}
-	return timeoutKey{key, w.refusal.Reason, w.settings.limits}
+	return timeoutKey{key, r.Reason, m.settings.limits}
 }
 
 // lastTimeout returns when a wait for the same cause ran out, unless something has succeeded or changed since.
-func (w *waiter) lastTimeout(need refusal.Need) time.Time {
-	key := w.timeoutKey(need)
-	at, found := w.tracker.timeouts.Get(key)
-	if !found || w.Journal.SucceededSince(key.route, at) || w.Journal.ChangedSince(at) {
+func (m *memory) lastTimeout(r refusedTry, need refusal.Need) time.Time {
+	key := m.timeoutKey(r, need)
+	at, found := m.tracker.timeouts.Get(key)
+	if !found || m.Journal.SucceededSince(key.route, at) || m.Journal.ChangedSince(at) {
 		return time.Time{}
 	}
 	return at
 }
 
 // noteTimeout remembers a wait that ran its whole length, unless nothing tells whether a later one has the same cause.
-func (w *waiter) noteTimeout() {
-	why := w.refusal.Reason
-	if why == reason.ShouldRetry || why == reason.Unavailable || w.principal() == "" {
+func (m *memory) noteTimeout(r refusedTry, cases []verdict.Case) {
+	why := r.Reason
+	if why == reason.ShouldRetry || why == reason.Unavailable || r.principal() == "" {
 		return
 	}
-	for _, c := range w.cases {
+	for _, c := range cases {
 		whole := c.History.TimedOut.IsZero() || !c.History.Explained.IsZero()
 		if whole {
-			w.tracker.timeouts.Put(w.timeoutKey(c.Need), time.Now())
+			m.tracker.timeouts.Put(m.timeoutKey(r, c.Need), time.Now())
 		}
 	}
 }

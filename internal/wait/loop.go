@@ -3,11 +3,12 @@ package wait
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"github.com/azsettle/azsettle/internal/clock"
-	"github.com/azsettle/azsettle/internal/reason"
 	"github.com/azsettle/azsettle/internal/refusal"
+	"github.com/azsettle/azsettle/internal/report"
 	"github.com/azsettle/azsettle/internal/verdict"
 )
 
@@ -16,22 +17,21 @@ const overtime = 15 * time.Second
 
 // A waiter is one call's wait. Only its own goroutine touches it.
 type waiter struct {
-	*Engine
-	call     Call
-	settings settings
-	began    time.Time
-	attempts int
+	*run
+	weighing weighing
+	queue    queue
+	reporter reporter
 
 	outcome  Outcome // of the last try
+	attempts int
 	progress verdict.Progress
-	weighing // the last refusal, and the verdict on it
-	queue    queue
 }
 
-func (e *Engine) newWaiter(ctx context.Context, call Call) *waiter {
-	s := settingsOf(ctx)
-	s.limits = s.limits.Over(e.limits)
-	return &waiter{Engine: e, call: call, settings: s, began: time.Now(), progress: verdict.Progress{NoWait: s.noWait}}
+func newWaiter(r *run) *waiter {
+	return &waiter{
+		run: r, weighing: weighing{run: r, memory: memory{run: r}}, queue: queue{run: r}, reporter: reporter{run: r},
+		progress: verdict.Progress{NoWait: r.settings.noWait},
+	}
 }
 
 // wait is the one loop. It starts with a refusal in hand.
@@ -39,46 +39,42 @@ func (w *waiter) wait(ctx context.Context) error {
 	defer w.queue.leave()
 	for {
 		now := time.Now()
-		w.decide(now)
+		w.weighing.decide(now)
 		w.updateProgress(ctx)
-		switch step := verdict.Next(now, w.verdict, w.progress); step.Action {
+		switch step := verdict.Next(now, w.weighing.verdict, w.progress); step.Action {
 		case verdict.Read:
-			w.read(ctx)
+			if w.weighing.read(ctx, w.progress.Deadline) {
+				w.reporter.hasNews = true
+			}
 		case verdict.Sleep:
-			w.reportProgress(ctx)
+			w.reporter.progress(ctx, w.event(), w.queue.cause)
 			_ = clock.Sleep(ctx, step.Until) // the next step sees a cancellation
 		case verdict.Try:
-			w.reportProgress(ctx)
-			if !w.awaitTurn(ctx, step) {
+			w.reporter.progress(ctx, w.event(), w.queue.cause)
+			if !w.queue.awaitTurn(ctx, step, w.progress) {
 				continue
 			}
 			if outcome := w.try(ctx); !w.record(ctx, outcome) {
-				return w.reportEnd(ctx, outcome.Err)
+				return w.reporter.end(ctx, w.lastEvent(), outcome.Err)
 			}
 		default:
-			return w.reportEnd(ctx, w.giveUp(ctx, step))
+			err := w.giveUp(ctx, step)
+			return w.reporter.end(ctx, w.lastEvent(), err)
 		}
 	}
 }
 
 func (w *waiter) updateProgress(ctx context.Context) {
+	w.queue.follow(w.weighing.refused, w.weighing.verdict)
 	p := &w.progress
-	p.Cancelled, p.Unrepeatable = ctx.Err() != nil, w.outcome.Unrepeatable
+	p.Cancelled = ctx.Err() != nil
+	p.Unrepeatable = w.outcome.Unrepeatable
 	p.Deadline = w.deadline(ctx)
 	if expires := w.outcome.Expires; !expires.IsZero() {
 		p.Deadline = clock.Earlier(p.Deadline, expires.Add(-verdict.Slack))
 	}
 	// A call keeps its pause when new evidence moves it to another cause.
-	p.PausedUntil = clock.Later(p.PausedUntil, w.pausedUntil())
-}
-
-// deadline is when the call must end to return before its context does.
-func (w *waiter) deadline(ctx context.Context) time.Time {
-	deadline, ok := ctx.Deadline()
-	if !ok {
-		return w.began.AddDate(100, 0, 0)
-	}
-	return deadline.Add(-min(verdict.Slack, deadline.Sub(w.began)/10))
+	p.PausedUntil = clock.Later(p.PausedUntil, w.queue.pausedUntil())
 }
 
 // try makes one try, and confirms it if it asks for that.
@@ -88,17 +84,19 @@ func (w *waiter) try(ctx context.Context) Outcome {
 	// The caller's own request may be a long download, and a write that is cut short may have been applied.
 	if w.call.Profile.OwnRequests && w.outcome.Harmless {
 		var cancel context.CancelFunc
-		tryCtx, cancel = context.WithDeadline(ctx, clock.Later(w.verdict.Limit, began).Add(overtime))
+		tryCtx, cancel = context.WithDeadline(ctx, clock.Later(w.weighing.verdict.Limit, began).Add(overtime))
 		defer cancel()
 	}
 	// A confirmation that was throttled goes on where it stopped. A new try would use up the room that it needs.
 	outcome := w.outcome
-	if interrupted := outcome.Confirm != nil && outcome.Refusal != nil && outcome.Refusal.Reason == reason.Unavailable; !interrupted {
+	if !outcome.unconfirmed() {
 		outcome = w.call.Try(tryCtx)
 	}
 	if c := outcome.Confirm; c != nil && !w.settings.noWait {
-		outcome.Err = w.confirm(ctx, *c)
-		outcome.Refusal, outcome.Harmless = refusal.FromError(outcome.Err), true
+		streak := w.tracker.streaks.Ensure(streakKey{w.Azure.Holder(w.Azure.Caller()), c.Of}, newStreak)
+		outcome.Err = streak.confirm(ctx, c.Probe, clock.Later(w.began, w.weighing.refused.at))
+		outcome.Refusal = refusal.FromError(outcome.Err)
+		outcome.Harmless = true
 	}
 	if took := time.Since(began); w.attempts == 0 || took < w.progress.Quickest {
 		w.progress.Quickest = took
@@ -110,17 +108,66 @@ func (w *waiter) try(ctx context.Context) Outcome {
 // record takes in a try's outcome, and reports whether the wait goes on.
 func (w *waiter) record(ctx context.Context, o Outcome) bool {
 	o.Expires = cmp.Or(o.Expires, w.outcome.Expires) // a try without a response cannot tell
-	w.outcome, w.progress.Tried, w.unreported = o, time.Now(), true
-	r, goesOn := w.interpret(ctx, o)
+	w.outcome = o
+	w.progress.Tried = time.Now()
+	w.reporter.hasNews = true
+	r, goesOn := w.interpret(ctx, o, w.weighing.begun())
 	if r != nil {
-		w.setRefusal(r)
+		w.weighing.setRefusal(r)
+		w.queue.follow(w.weighing.refused, w.weighing.verdict)
 	}
-	if w.refusal != nil {
-		w.pause(refusal.RetryAfter(refusal.Response(o.Err)))
+	if w.weighing.begun() {
+		w.queue.pause(refusal.RetryAfter(refusal.Response(o.Err)))
 	}
 	if o.Err == nil && w.call.Subject != "" {
-		w.Journal.Succeeded(w.route())
+		w.Journal.Succeeded(w.namedRoute())
 	}
 	w.queue.tried(!goesOn && !refusal.Transient(o.Err))
 	return goesOn
+}
+
+// giveUp returns the error of a wait that ends with the given step. Nothing changes it afterwards.
+func (w *waiter) giveUp(ctx context.Context, step verdict.Step) error {
+	w.weighing.nameEligibleRole(ctx, w.progress.Deadline)
+	refused, v := w.weighing.refused, w.weighing.verdict
+	e := errorOf(w.lastEvent())
+	e.DataAction = v.Need.Data
+	e.Accepted = w.outcome.Accepted || w.weighing.readsBack()
+	e.Err = withFault(refused.Err, w.outcome.Err)
+	switch step.Action {
+	case verdict.AskAgain:
+		e.RetryAfter = w.queue.retryAfter(step.Until, v.TryAt, w.progress.PausedUntil)
+	case verdict.TimeOut:
+		w.weighing.memory.noteTimeout(refused, w.weighing.cases)
+		if refusal.Transient(w.outcome.Err) {
+			e.Err = errors.Join(e.Err, report.ErrUnsettled)
+		}
+	case verdict.GiveUp:
+		e.Err = errors.Join(e.Err, report.ErrUnsettled)
+	case verdict.MissDeadline:
+		e.Err = errors.Join(w.deadlineError(ctx, w.progress.Deadline), e.Err)
+	}
+	if step.Action != verdict.AskAgain && w.progress.PausedUntil.After(clock.Earlier(v.Patience, w.progress.Deadline)) {
+		e.Detail = "Azure asked for a pause that outlasts the limit"
+	}
+	w.weighing.memory.save(refused, w.weighing.cases)
+	return e
+}
+
+func (w *waiter) event() report.Event {
+	refused, v := w.weighing.refused, w.weighing.verdict
+	return report.Event{
+		Verdict: v.Verdict, Reason: v.Reason, Detail: cmp.Or(v.Detail, refused.Detail),
+		PrincipalID: refused.principal(), Action: v.Need.Action, Scope: v.Need.Scope, Attempts: w.attempts,
+		Waited: time.Since(refused.first), Remaining: max(0, time.Until(clock.Earlier(v.Limit, w.progress.Deadline))),
+	}
+}
+
+func (w *waiter) lastEvent() report.Event {
+	event := w.event()
+	event.Done, event.Remaining = true, 0
+	if event.Verdict == report.Denied && !w.weighing.verdict.Final {
+		event.Verdict = report.Unknown // the grace period is not over
+	}
+	return event
 }

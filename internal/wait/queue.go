@@ -15,16 +15,80 @@ import (
 	"github.com/azsettle/azsettle/internal/verdict"
 )
 
-// A queue is a wait's place among the calls with the same cause. The zero value is in none.
+// A queue is a wait's place among the calls with the same cause.
 type queue struct {
-	cause  turns.Cause
-	member *turns.Member
+	*run
+	refused refusedTry
+	// cause is what holds the call back. unexplained is the cause of the calls beside it that have not found the same
+	// explanation yet.
+	cause, unexplained turns.Cause
+
+	member *turns.Member // nil until the call has waited for a turn
+	joined turns.Cause
 }
 
-func (q *queue) leave() {
-	if q.member != nil {
-		q.member.Leave()
+// follow brings the cause up to date.
+func (q *queue) follow(r refusedTry, v verdict.Verdict) {
+	q.cause = causeOf(q.call, r, v)
+	v.Within = ""
+	q.unexplained = causeOf(q.call, r, v)
+	if q.refused.Refusal == nil && !q.cause.Prepaid {
+		q.tracker.turns.Charge(q.cause.Bucket) // the first try had no turn
 	}
+	q.refused = r
+}
+
+// causeOf names an action, and the change that explains its refusal or else the enclosing scope.
+func causeOf(call Call, r refusedTry, v verdict.Verdict) turns.Cause {
+	bucket := bucketOf(call, r, v.Need.At())
+	action, place := v.Need.Action, cmp.Or(v.Within, v.Need.At().Container()).Key()
+	switch {
+	case r.Reason == reason.NotFound:
+		place = r.place(v.Need) // one thing's appearing says nothing of another's
+	case v.Reason == reason.NewScope && bucket.Limit == turns.Writes:
+		action = "" // a new scope holds back all writes alike
+	}
+	own := call.Profile.OwnRequests
+	return turns.Cause{Bucket: bucket, Name: strings.ToLower(fmt.Sprintln(r.Reason, r.Principal, action, place, own)), Prepaid: own}
+}
+
+func bucketOf(call Call, r refusedTry, at scope.Scope) turns.Bucket {
+	switch {
+	case r.Request != nil:
+		return client.BucketOf(r.who, r.Request)
+	case at != "":
+		return turns.Bucket{Who: r.who, Limit: turns.Reads, Subscription: at.Subscription().Key()}
+	}
+	return turns.Bucket{Who: r.who, Host: call.Subject}
+}
+
+func (q *queue) pause(retryAfter time.Duration) {
+	q.tracker.turns.Pause(q.cause, retryAfter)
+	q.tracker.turns.Pause(q.unexplained, retryAfter)
+}
+
+func (q *queue) pausedUntil() time.Time {
+	return clock.Later(q.tracker.turns.PausedUntil(q.cause), q.tracker.turns.PausedUntil(q.unexplained))
+}
+
+// awaitTurn reports whether the call's turn came in time.
+func (q *queue) awaitTurn(ctx context.Context, step verdict.Step, p verdict.Progress) bool {
+	if q.member == nil || q.joined != q.cause {
+		q.leave()
+		q.member = q.tracker.turns.Join(q.cause, q.refused.first, p.Tried)
+		q.joined = q.cause
+	}
+	ctx, cancel := context.WithDeadline(ctx, p.Deadline)
+	defer cancel()
+	switch own, has := q.member.OwnTurn(p.Tried); {
+	case !has, step.Urgent:
+	case own.After(time.Now()):
+		step.Until = clock.Earlier(step.Until, own)
+	default:
+		step.Urgent = true
+	}
+	came := q.member.Wait(ctx, step.Until, step.Urgent)
+	return came && !q.pausedUntil().After(time.Now())
 }
 
 func (q *queue) tried(passed bool) {
@@ -37,71 +101,19 @@ func (q *queue) tried(passed bool) {
 	}
 }
 
-// cause names what holds the call back: an action, and the change that explains it or else the enclosing scope.
-func (w *waiter) cause() turns.Cause { return w.causeWithin(w.verdict.Within) }
-
-func (w *waiter) causeWithin(change scope.Scope) turns.Cause {
-	v, bucket := w.verdict, w.bucket()
-	action, place := v.Need.Action, cmp.Or(change, v.Need.At().Container()).Key()
-	switch {
-	case w.refusal.Reason == reason.NotFound:
-		place = w.place(v.Need) // one thing's appearing says nothing of another's
-	case v.Reason == reason.NewScope && bucket.Limit == turns.Writes:
-		action = "" // a new scope holds back all writes alike
-	}
-	own := w.call.Profile.OwnRequests
-	return turns.Cause{Bucket: bucket, Name: strings.ToLower(fmt.Sprintln(w.refusal.Reason, w.refusal.Principal, action, place, own)), Prepaid: own}
-}
-
-// pause holds back the call's cause, and the calls beside it that have not found the same explanation yet.
-func (w *waiter) pause(retryAfter time.Duration) {
-	w.tracker.turns.Pause(w.cause(), retryAfter)
-	w.tracker.turns.Pause(w.causeWithin(""), retryAfter)
-}
-
-func (w *waiter) pausedUntil() time.Time {
-	return clock.Later(w.tracker.turns.PausedUntil(w.cause()), w.tracker.turns.PausedUntil(w.causeWithin("")))
-}
-
-func (w *waiter) bucket() turns.Bucket {
-	if req := w.refusal.Request; req != nil {
-		return client.BucketOf(w.who, req)
-	}
-	if at := w.verdict.Need.At(); at != "" {
-		return turns.Bucket{Who: w.who, Limit: turns.Reads, Subscription: at.Subscription().Key()}
-	}
-	return turns.Bucket{Who: w.who, Host: w.call.Subject}
-}
-
-func (w *waiter) chargeFirstTry() {
-	if !w.call.Profile.OwnRequests {
-		w.tracker.turns.Charge(w.bucket())
+func (q *queue) leave() {
+	if q.member != nil {
+		q.member.Leave()
 	}
 }
 
-// awaitTurn reports whether the call's turn came in time.
-func (w *waiter) awaitTurn(ctx context.Context, step verdict.Step) bool {
-	if cause := w.cause(); w.queue.member == nil || cause != w.queue.cause {
-		w.queue.leave()
-		w.queue = queue{cause, w.tracker.turns.Join(cause, w.first, w.progress.Tried)}
-	}
-	ctx, cancel := context.WithDeadline(ctx, w.progress.Deadline)
-	defer cancel()
-	switch own, has := w.queue.member.OwnTurn(w.progress.Tried); {
-	case !has, step.Urgent:
-	case own.After(time.Now()):
-		step.Until = clock.Earlier(step.Until, own)
-	default:
-		step.Urgent = true
-	}
-	came := w.queue.member.Wait(ctx, step.Until, step.Urgent)
-	return came && !w.pausedUntil().After(time.Now())
-}
-
-// retryAfter is when a call under NoWait should be made again, which is by the given time unless there is a crowd.
-func (w *waiter) retryAfter(by time.Time) time.Duration {
+// retryAfter is when a call under NoWait should be made again: by its limit unless there is a crowd, and not before a
+// try can help or a pause has ended.
+func (q *queue) retryAfter(limit, tryAt, pausedUntil time.Time) time.Duration {
 	now := time.Now()
-	next := clock.Later(now.Add(turns.Pause(now.Sub(w.first), 1)), w.verdict.TryAt)
-	next = clock.Later(clock.Earlier(next, by), w.progress.PausedUntil)
-	return max(clock.Later(next, w.tracker.turns.Slot(w.who, now.Sub(w.first))).Sub(now), time.Millisecond)
+	waited := now.Sub(q.refused.first)
+	next := clock.Later(now.Add(turns.Pause(waited, 1)), tryAt)
+	next = clock.Later(clock.Earlier(next, limit), pausedUntil)
+	next = clock.Later(next, q.tracker.turns.Slot(q.refused.who, waited))
+	return max(next.Sub(now), time.Millisecond)
 }

@@ -1,7 +1,6 @@
 package wait
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -48,11 +47,6 @@ func with(ctx context.Context, edit func(*settings)) context.Context {
 	return context.WithValue(ctx, settingsKey{}, s)
 }
 
-// Limits returns the limits that hold for a call.
-func (e *Engine) Limits(ctx context.Context) verdict.Limits {
-	return settingsOf(ctx).limits.Over(e.limits)
-}
-
 // WithLimits implements waitfor.WithLimits.
 func WithLimits(ctx context.Context, l verdict.Limits) context.Context {
 	return with(ctx, func(s *settings) { s.limits = l.Over(s.limits) })
@@ -75,11 +69,6 @@ func WithChange(ctx context.Context, text string, at time.Time) context.Context 
 // NoWait implements waitfor.NoWait.
 func NoWait(ctx context.Context, firstRefused time.Time) context.Context {
 	return with(ctx, func(s *settings) { s.noWait, s.firstRefused = true, firstRefused })
-}
-
-// WithOperation returns a context whose waits have the Engine's limits, and share them.
-func (e *Engine) WithOperation(ctx context.Context) context.Context {
-	return with(ctx, func(s *settings) { s.limits, s.operation = s.limits.Over(e.limits), cmp.Or(s.operation, &operation{}) })
 }
 
 // Watch runs an operation once, and returns the responses that it drew. If it captures them itself, only those that a

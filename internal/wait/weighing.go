@@ -16,69 +16,70 @@ import (
 	"github.com/azsettle/azsettle/internal/journal"
 	"github.com/azsettle/azsettle/internal/rbac"
 	"github.com/azsettle/azsettle/internal/reason"
-	"github.com/azsettle/azsettle/internal/recent"
 	"github.com/azsettle/azsettle/internal/refusal"
-	"github.com/azsettle/azsettle/internal/token"
 	"github.com/azsettle/azsettle/internal/verdict"
 )
 
-const readTimeout = 10 * time.Second
+const (
+	readTimeout     = 10 * time.Second
+	eligibleTimeout = 2 * time.Second
+)
 
-// weighing is a wait's last refusal, with a case for each of its needs.
+// A weighing takes a call's last refusal to the evidence, and the evidence to a verdict.
 type weighing struct {
-	refusal     *refusal.Refusal // nil until there is one
-	who         token.Identity   // whose request it was
-	first, last time.Time        // when the call was refused
-	staleToken  string           // a refused token that has been replaced
+	*run
+	memory memory
 
-	cases      []verdict.Case
+	refused    refusedTry     // zero until there is a refusal
+	cases      []verdict.Case // one for each of its needs
 	verdict    verdict.Verdict
-	histories  *recent.Map[historyKey, history] // of the needs that it had before
-	unreported bool                             // there has been a try or a read since the last event
+	staleToken string // a refused token that has been replaced
 }
 
-func (w *waiter) setRefusal(r *refusal.Refusal) {
+func (w *weighing) begun() bool { return w.refused.Refusal != nil }
+
+// setRefusal takes in a new refusal. One that says the same as the last keeps that one's evidence.
+func (w *weighing) setRefusal(r *refusal.Refusal) {
 	if len(r.Needs) == 0 {
 		r = r.Restated(r.Reason, refusal.Need{})
 	}
-	previous := w.refusal
-	changed := previous == nil || previous.Reason != r.Reason || previous.Principal != r.Principal || !slices.Equal(previous.Needs, r.Needs)
-	if changed {
-		w.saveHistories()
-	}
-	w.refusal, w.who, w.last = r, w.Azure.Caller(), time.Now()
+	previous := w.refused
+	w.refused = refusedTry{Refusal: r, who: w.Azure.Caller(), route: w.namedRoute(), at: time.Now(), first: previous.first}
 	if r.Request != nil {
-		w.who = w.Azure.IdentityOf(r.Request)
+		w.refused.who = w.Azure.IdentityOf(r.Request)
 	}
-	if previous == nil {
-		w.first = w.settings.firstRefusal()
-		w.chargeFirstTry()
+	if r.Request != nil && w.call.Subject == "" {
+		w.refused.route = journal.RouteOf(w.refused.who, r.Request)
 	}
-	if changed {
-		w.cases, w.verdict = w.newCases(), verdict.Verdict{Need: r.Needs[0]}
+	if previous.Refusal == nil {
+		w.refused.first = w.settings.firstRefusal()
 	}
+	if previous.sameAs(r) {
+		return
+	}
+	w.memory.save(previous, w.cases)
+	w.cases = w.memory.cases(w.refused)
+	w.verdict = verdict.Verdict{Need: r.Needs[0]}
 }
 
 // decide brings the verdict up to date.
-func (w *waiter) decide(now time.Time) {
-	for i := range w.cases {
-		if v := w.decideCase(now, &w.cases[i]); i == 0 {
-			w.verdict = v
-		} else {
-			w.verdict = verdict.Combine(w.verdict, v)
-		}
+func (w *weighing) decide(now time.Time) {
+	w.verdict = w.decideCase(now, &w.cases[0])
+	for i := 1; i < len(w.cases); i++ {
+		w.verdict = verdict.Combine(w.verdict, w.decideCase(now, &w.cases[i]))
 	}
 }
 
-func (w *waiter) decideCase(now time.Time, c *verdict.Case) (v verdict.Verdict) {
-	c.Refusal, c.StaleToken = w.refusal, w.staleToken != "" && w.staleToken == w.refusedToken()
+func (w *weighing) decideCase(now time.Time, c *verdict.Case) (v verdict.Verdict) {
+	c.Refusal = w.refused.Refusal
+	c.StaleToken = w.staleToken != "" && w.staleToken == w.refused.token()
 	v, c.History = verdict.Decide(now, *c)
 	return v
 }
 
-// read renews the token, and gathers the evidence that is due.
-func (w *waiter) read(caller context.Context) {
-	ctx, cancel := evidenceContext(caller, clock.Earlier(time.Now().Add(readTimeout), w.progress.Deadline))
+// read renews the token, and gathers the evidence that is due. It reports whether there was any.
+func (w *weighing) read(caller context.Context, deadline time.Time) (gathered bool) {
+	ctx, cancel := evidenceContext(caller, clock.Earlier(time.Now().Add(readTimeout), deadline))
 	defer cancel()
 	w.renew(ctx)
 	for i := range w.cases {
@@ -89,71 +90,66 @@ func (w *waiter) read(caller context.Context) {
 		}
 		facts := w.Gather(ctx, evidence.Question{Answer: w.answer(c.Need), Action: actionOf(c.Need), Changes: w.settings.changes, Freshness: due.Read})
 		if caller.Err() != nil {
-			return // a read that was cut short has found nothing
+			break // a read that was cut short has found nothing
 		}
-		c.Facts, w.unreported = facts, true
+		c.Facts = facts
+		gathered = true
 		if w.decideCase(time.Now(), c).Final {
-			return
+			break
 		}
 	}
+	return gathered
+}
+
+// renew asks for a new token, which ends some refusals. If that fails, the wait goes on with the old one.
+func (w *weighing) renew(ctx context.Context) {
+	r := w.refused
+	if !reason.AboutAccess(r.Reason) || !w.IsOurs(ctx, w.answer(w.verdict.Need)) {
+		return
+	}
+	old := r.token()
+	if r.Request == nil && r.principal() == r.who.Object { // a probe has found the caller's records wanting
+		old, _ = w.Azure.ARMToken(ctx)
+	}
+	if old == "" {
+		return
+	}
+	fresh, _ := w.Azure.Tokens.Renew(client.Bypass(ctx), old)
+	if fresh == "" || fresh == old {
+		return
+	}
+	w.staleToken = cmp.Or(w.staleToken, old)
+	if w.call.Renewed != nil {
+		w.call.Renewed(fresh)
+	}
+}
+
+// nameEligibleRole adds to a denial the role that would end it, if PIM has one for the principal to activate.
+func (w *weighing) nameEligibleRole(ctx context.Context, deadline time.Time) {
+	if !w.verdict.Final || w.verdict.Reason != reason.NoGrant {
+		return
+	}
+	ctx, cancel := evidenceContext(ctx, clock.Earlier(time.Now().Add(eligibleTimeout), deadline))
+	defer cancel()
+	denied := w.cases[slices.IndexFunc(w.cases, func(c verdict.Case) bool { return c.Need == w.verdict.Need })]
+	if role := w.Reader.Eligible(ctx, w.refused.principal(), denied.Facts.Scope, actionOf(denied.Need)); role != "" {
+		w.verdict.Reason, w.verdict.Detail = reason.NotActivated, "eligible for "+role
+	}
+}
+
+// readsBack reports whether the refused request reads something that the program has written.
+func (w *weighing) readsBack() bool {
+	return w.verdict.Reason != reason.GroupNotFound && w.Journal.ReadsBack(w.answer(w.verdict.Need))
+}
+
+func (w *weighing) answer(need refusal.Need) journal.Answer {
+	return w.refused.answer(need, w.settings.limits)
 }
 
 // evidenceContext keeps what the caller attached for its own request off ours.
 func evidenceContext(ctx context.Context, deadline time.Time) (context.Context, context.CancelFunc) {
 	ctx = policy.WithHTTPHeader(azsdk.Concurrent(client.Once(ctx, readTimeout)), http.Header{})
 	return context.WithDeadline(ctx, deadline)
-}
-
-// renew asks for a new token, which ends some refusals. If that fails, the wait goes on with the old one.
-func (w *waiter) renew(ctx context.Context) {
-	if !reason.AboutAccess(w.refusal.Reason) || !w.IsOurs(ctx, w.answer(w.verdict.Need)) {
-		return
-	}
-	refused := w.refusedToken()
-	if w.refusal.Request == nil && w.principal() == w.who.Object { // a probe has found the caller's records wanting
-		refused, _ = w.Azure.ARMToken(ctx)
-	}
-	if refused == "" {
-		return
-	}
-	fresh, _ := w.Azure.Tokens.Renew(client.Bypass(ctx), refused)
-	if fresh == "" || fresh == refused {
-		return
-	}
-	w.staleToken = cmp.Or(w.staleToken, refused)
-	if w.call.Renewed != nil {
-		w.call.Renewed(fresh)
-	}
-}
-
-func (w *waiter) refusedToken() string {
-	if w.refusal.Request == nil {
-		return ""
-	}
-	return token.Bearer(w.refusal.Request)
-}
-
-// principal is whom the refusal is about.
-func (w *waiter) principal() string {
-	if w.refusal.Reason == reason.ResourceIdentity || w.refusal.Reason == reason.SignIn {
-		return w.refusal.Principal
-	}
-	return cmp.Or(w.refusal.Principal, w.who.Object)
-}
-
-// answer puts one need of the refusal to the journal.
-func (w *waiter) answer(need refusal.Need) journal.Answer {
-	return journal.Answer{
-		Refusal: w.refusal, Who: w.who, Route: w.route(), Principal: w.principal(), Scope: need.At(),
-		Since: w.first, Pending: w.settings.limits.Recently(),
-	}
-}
-
-func (w *waiter) route() journal.Route {
-	if w.call.Subject == "" && w.refusal.Request != nil {
-		return journal.RouteOf(w.who, w.refusal.Request)
-	}
-	return journal.NamedRoute(w.Azure.Caller(), w.call.Name, w.call.Subject)
 }
 
 func actionOf(need refusal.Need) rbac.Action { return rbac.Action{Name: need.Action, Data: need.Data} }

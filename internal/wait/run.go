@@ -1,0 +1,111 @@
+package wait
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+
+	"github.com/azsettle/azsettle/internal/journal"
+	"github.com/azsettle/azsettle/internal/reason"
+	"github.com/azsettle/azsettle/internal/refusal"
+	"github.com/azsettle/azsettle/internal/report"
+	"github.com/azsettle/azsettle/internal/verdict"
+)
+
+// A run is one call, with the settings that hold for it. It does not change.
+type run struct {
+	*Engine
+	call     Call
+	settings settings
+	began    time.Time
+}
+
+func newRun(ctx context.Context, e *Engine, call Call, began time.Time) *run {
+	s := settingsOf(ctx)
+	s.limits = s.limits.Over(e.limits)
+	return &run{Engine: e, call: call, settings: s, began: began}
+}
+
+// namedRoute is the call's route, unless it is known by its refused request.
+func (c *run) namedRoute() journal.Route {
+	return journal.NamedRoute(c.Azure.Caller(), c.call.Name, c.call.Subject)
+}
+
+// deadline is when the call must end to return before its context does.
+func (c *run) deadline(ctx context.Context) time.Time {
+	deadline, ok := ctx.Deadline()
+	if !ok {
+		return c.began.AddDate(100, 0, 0)
+	}
+	return deadline.Add(-min(verdict.Slack, deadline.Sub(c.began)/10))
+}
+
+// deadlineError says why a call ends that has been cancelled, or has to end by the given time.
+func (c *run) deadlineError(ctx context.Context, missed time.Time) error {
+	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case missed.Equal(c.deadline(ctx)):
+		return context.DeadlineExceeded // it is about to be
+	}
+	return report.ErrUnsettled // the token is about to expire
+}
+
+// interpret reports whether the call goes on after a try, and returns the refusal to weigh if there is a new one.
+// waiting means that it has been refused before.
+func (c *run) interpret(ctx context.Context, o Outcome, waiting bool) (*refusal.Refusal, bool) {
+	throttled := refusal.Status(o.Err) == http.StatusTooManyRequests
+	r := o.Refusal
+	if r != nil && !c.doubts(r) {
+		r = nil
+	}
+	switch {
+	case o.Err == nil, isReported(o.Err): // a wait within the try may have given up
+		return nil, false
+	case waiting && ctx.Err() != nil && refusal.Response(o.Err) == nil:
+		return nil, true // to end with both the context's error and the last refusal
+	case waiting && r != nil && r.Reason == reason.Unavailable:
+		return nil, true
+	case r != nil && !reason.Denies(r.Reason):
+		return r, true
+	case waiting && throttled && o.Harmless:
+		return nil, true
+	}
+	if asked := c.askShouldRetry(o.Err); asked != nil {
+		return asked, true
+	}
+	switch {
+	case r != nil:
+		return r, true
+	case !o.Harmless:
+		return nil, false
+	case !waiting && throttled && c.call.Profile.WaitsOutThrottling:
+		return &refusal.Refusal{Reason: reason.Unavailable, Err: o.Err}, true
+	}
+	return nil, waiting && refusal.Transient(o.Err)
+}
+
+// doubts reports whether a refusal may be lag. Two kinds are ordinary answers unless the program's past says otherwise.
+func (c *run) doubts(r *refusal.Refusal) bool {
+	switch r.Reason {
+	case reason.SignIn:
+		return c.call.Profile.NewSignIn || c.Azure.Seen.HasSignedIn(r.Principal)
+	case reason.NotFound:
+		a := journal.Answer{Refusal: r, Who: c.Azure.IdentityOf(r.Request), Scope: r.Needs[0].At(), Pending: c.settings.limits.Recently()}
+		a.Since = cmp.Or(c.settings.firstRefused, c.began)
+		return len(c.Journal.Contradicted(a)) > 0
+	}
+	return true
+}
+
+func (c *run) askShouldRetry(err error) *refusal.Refusal {
+	answer, ok := errors.AsType[*azcore.ResponseError](err)
+	if !ok || answer.RawResponse == nil || c.call.ShouldRetry == nil || !c.call.ShouldRetry(answer) {
+		return nil
+	}
+	return refusal.Requested(answer)
+}
