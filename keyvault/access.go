@@ -170,7 +170,8 @@ func (w *accessWait) try(ctx context.Context) wait.Outcome {
 			return wait.Probed(err)
 		}
 		if tells {
-			telling, probes = append(telling, op), append(probes, w.probe(op))
+			telling = append(telling, op)
+			probes = append(probes, w.probe(op))
 		}
 	}
 	if probes == nil {

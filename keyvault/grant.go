@@ -256,7 +256,8 @@ func (g *granting) findExisting(ctx context.Context) error {
 func (g *granting) note(a armauthorization.RoleAssignment, name string) {
 	p := client.Value(a.Properties)
 	id := g.vaultID + scope.Scope("/providers/Microsoft.Authorization/roleAssignments/"+name)
-	g.assignmentID, g.created = cmp.Or(client.Value(a.ID), string(id)), g.sent && name == g.name
+	g.assignmentID = cmp.Or(client.Value(a.ID), string(id))
+	g.created = g.sent && name == g.name
 	g.granted = g.Azure.Local(clock.Later(client.Value(p.CreatedOn), client.Value(p.UpdatedOn)))
 	if g.created || g.granted.IsZero() || g.granted.After(time.Now()) {
 		g.granted = time.Now()

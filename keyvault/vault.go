@@ -123,7 +123,8 @@ func (v *vault) search(ctx context.Context) error {
 
 // learn notes what a refusal tells of the vault and the caller.
 func (v *vault) learn(r *refusal.Refusal) {
-	v.id, v.caller = cmp.Or(v.id, r.Needs[0].At().Resource()), cmp.Or(v.caller, r.Principal)
+	v.id = cmp.Or(v.id, r.Needs[0].At().Resource())
+	v.caller = cmp.Or(v.caller, r.Principal)
 }
 
 // holdings are the caller's grants on a vault, whichever way the vault keeps them.

@@ -56,7 +56,8 @@ func newInquiry(cred azcore.TokenCredential, a Access, o *Options) (*inquiry, er
 				return nil, fmt.Errorf("waitfor: action %q must be a whole name without wildcards, such as Microsoft.Resources/deployments/write", name)
 			}
 			if key := (rbac.Action{Name: strings.ToLower(action.Name), Data: action.Data}); !seen[key] {
-				seen[key], q.actions = true, append(q.actions, action)
+				seen[key] = true
+				q.actions = append(q.actions, action)
 			}
 		}
 	}

@@ -163,7 +163,8 @@ func (p *permissionWait) infer(ctx context.Context, actions []rbac.Action) ([]wa
 			return p.caller && !action.Data && (listed.Proves([]rbac.Action{r.action}, action) || grants.Proves([]rbac.Action{r.action}, action))
 		})
 		if standIn >= 0 && !standIns[p.reads[standIn].path] {
-			standIns[p.reads[standIn].path], probes = true, append(probes, p.probe(p.reads[standIn], action))
+			standIns[p.reads[standIn].path] = true
+			probes = append(probes, p.probe(p.reads[standIn], action))
 		}
 		if since := p.unsettledSince(action, found, grants, listed); standIn < 0 && since.After(granted) {
 			youngest, granted = action, since
@@ -177,7 +178,8 @@ func (p *permissionWait) infer(ctx context.Context, actions []rbac.Action) ([]wa
 
 func (p *permissionWait) noteUnlisted(err error) error {
 	if refusal.FromError(err) != nil {
-		p.firstUnlisted, p.unlisted = cmp.Or(p.firstUnlisted, time.Now()), time.Now()
+		p.firstUnlisted = cmp.Or(p.firstUnlisted, time.Now())
+		p.unlisted = time.Now()
 	}
 	return err
 }

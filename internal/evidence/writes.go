@@ -18,7 +18,8 @@ func (g *gathering) findWrites(ctx context.Context) {
 	if reason.AboutAccess(why) || why == reason.Replication || why == reason.ResourceIdentity {
 		for _, c := range g.Changes {
 			if g.Since.Sub(c.At) < g.Pending {
-				c.Match, c.Detail = g.reaches(ctx, c.Scope), "access was changed on "+c.Scope.Label()
+				c.Match = g.reaches(ctx, c.Scope)
+				c.Detail = "access was changed on " + c.Scope.Label()
 				keepBest(&g.facts.Write, c)
 			}
 		}

@@ -91,8 +91,11 @@ func (j *Journal) add(who token.Identity, subject string, w Write) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.serial++
-	w.At, w.serial, w.key = cmp.Or(w.At, time.Now()), j.serial, keyOf(who, w.Effect, subject)
-	j.writes[w.key], j.order[w.Effect] = append(j.writes[w.key], &w), append(j.order[w.Effect], &w)
+	w.At = cmp.Or(w.At, time.Now())
+	w.serial = j.serial
+	w.key = keyOf(who, w.Effect, subject)
+	j.writes[w.key] = append(j.writes[w.key], &w)
+	j.order[w.Effect] = append(j.order[w.Effect], &w)
 	if effects[w.Effect].changesAccess {
 		j.lastChange = Write{At: clock.Later(j.lastChange.At, w.At), serial: w.serial}
 	}
@@ -107,7 +110,8 @@ func (j *Journal) expire(e Effect) {
 		if len(j.order[e]) <= effects[e].room && time.Since(oldest.At) < kept {
 			return
 		}
-		j.order[e], j.writes[oldest.key] = dropFirst(j.order[e]), dropFirst(j.writes[oldest.key])
+		j.order[e] = dropFirst(j.order[e])
+		j.writes[oldest.key] = dropFirst(j.writes[oldest.key])
 		if len(j.writes[oldest.key]) == 0 {
 			delete(j.writes, oldest.key)
 		}

@@ -88,10 +88,13 @@ func (r *Reader) grantsAt(ctx context.Context, q Query, at scope.Scope, other bo
 		if at.Subscription() == "" {
 			own = slices.DeleteFunc(own, func(a assignment) bool { return !a.scope.Contains(q.Scope) })
 		}
-		rows, read, err = append(rows, own...), read.With(ownRead), cmp.Or(err, ownErr)
+		rows = append(rows, own...)
+		read = read.With(ownRead)
+		err = cmp.Or(err, ownErr)
 	}
 	e := r.evaluate(ctx, q.Principal, rows, at, q.Freshness)
-	e.Read, e.Err = e.Read.With(read), cmp.Or(err, e.Err)
+	e.Read = e.Read.With(read)
+	e.Err = cmp.Or(err, e.Err)
 	if e.Err == nil {
 		e.Err = r.account(ctx, e, rows, at, other)
 	}

@@ -33,7 +33,8 @@ func (r *Reader) role(d definition, id string) *Role {
 		return nil
 	}
 	role := d.Properties
-	role.ID, role.UpdatedOn = id, r.azure.Local(role.UpdatedOn)
+	role.ID = id
+	role.UpdatedOn = r.azure.Local(role.UpdatedOn)
 	if role.BuiltIn() {
 		r.builtIn.Put(r.key("", id), role)
 	}
@@ -103,7 +104,8 @@ func (r *Reader) readRoles(ctx context.Context, grants []Grant, listedAt scope.S
 			for _, g := range unread {
 				g.Role = cmp.Or(listed[g.Role.ID], g.Role)
 			}
-			stamp, unread = read, slices.DeleteFunc(unread, func(g *Grant) bool { return listed[g.Role.ID] != nil })
+			stamp = read
+			unread = slices.DeleteFunc(unread, func(g *Grant) bool { return listed[g.Role.ID] != nil })
 		}
 	}
 	var failed error
@@ -120,7 +122,8 @@ func (r *Reader) readRoles(ctx context.Context, grants []Grant, listedAt scope.S
 			g.Role = cmp.Or(role, g.Role)
 			return err
 		})
-		stamp, failed = stamp.With(stamps...), cmp.Or(failed, cmp.Or(errs...))
+		stamp = stamp.With(stamps...)
+		failed = cmp.Or(failed, cmp.Or(errs...))
 	}
 	if failed != nil {
 		return stamp, fmt.Errorf("a role definition could not be read: %w", failed)

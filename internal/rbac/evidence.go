@@ -53,7 +53,8 @@ func (e Evidence) Find(a Action) Finding {
 		if match == Yes {
 			oldest, newest := g.Oldest, g.Newest
 			if !g.Role.BuiltIn() { // Azure's own edits to a built-in role do not explain a refusal
-				oldest, newest = clock.Later(oldest, g.Role.UpdatedOn), clock.Later(newest, g.Role.UpdatedOn)
+				oldest = clock.Later(oldest, g.Role.UpdatedOn)
+				newest = clock.Later(newest, g.Role.UpdatedOn)
 			}
 			if f.Match != Yes || oldest.Before(f.Oldest) {
 				f.Oldest = oldest

@@ -25,7 +25,8 @@ type GroupName struct {
 }
 
 func mergeNames(earlier, later GroupName) GroupName {
-	later.Appeared, later.taken = earlier.Appeared, clock.Later(earlier.taken, later.taken)
+	later.Appeared = earlier.Appeared
+	later.taken = clock.Later(earlier.taken, later.taken)
 	later.Missing = later.Missing && time.Since(later.taken) >= lately
 	if earlier.Missing && !later.Missing {
 		later.Appeared = time.Now()

@@ -148,7 +148,8 @@ func (s *shared[V]) refresh(ctx context.Context, q *question[V], want Freshness,
 // readRound makes n reads at once. It fails only if they all do.
 func (s *shared[V]) readRound(ctx context.Context, q *question[V], n int, read func(context.Context) (V, error)) answer[V] {
 	next := *q.last.Load()
-	next.round, next.began = q.rounds.Add(1), time.Now()
+	next.round = q.rounds.Add(1)
+	next.began = time.Now()
 	values := make([]V, n)
 	errs := parallel.Each(ctx, n, func(ctx context.Context, i int) (err error) {
 		values[i], err = read(ctx)

@@ -45,7 +45,8 @@ func readAnswer(resp *http.Response, body string) *answer {
 	body = strings.TrimSpace(strings.TrimPrefix(body, byteOrderMark))
 	a.empty = body == ""
 	if code := xmlCode.FindStringSubmatch(body); code != nil && body[0] == '<' {
-		a.codes, a.text = append(a.codes, code[1]), html.UnescapeString(body)
+		a.codes = append(a.codes, code[1])
+		a.text = html.UnescapeString(body)
 	} else {
 		var text strings.Builder
 		a.readJSON(body, 0, &text)

@@ -136,7 +136,8 @@ func (a *answer) refusal(err error) *Refusal {
 	}
 	if r.Needs == nil && a.hasCode("AuthorizationFailed") {
 		principal, needs := localised(a.text)
-		r.Principal, r.Needs = cmp.Or(r.Principal, principal), needs
+		r.Principal = cmp.Or(r.Principal, principal)
+		r.Needs = needs
 	}
 	a.complete(r, matched.action)
 
@@ -165,7 +166,9 @@ func (a *answer) complete(r *Refusal, action string) {
 	}
 	for i := range r.Needs {
 		need := &r.Needs[i]
-		need.Action, need.Scope, need.Data = cmp.Or(need.Action, action), cmp.Or(need.Scope, string(target)), r.Provider != ""
+		need.Action = cmp.Or(need.Action, action)
+		need.Scope = cmp.Or(need.Scope, string(target))
+		need.Data = r.Provider != ""
 	}
 
 	// A poll is refused for want of a read. Any other error in its answer is the operation's own.

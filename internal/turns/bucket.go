@@ -134,7 +134,8 @@ func (b *bucket) reconsider(c *cause) {
 func (b *bucket) wakeBy(at time.Time) {
 	if b.timer == nil || at.Before(b.wakeAt) {
 		b.stopTimer()
-		b.timer, b.wakeAt = time.AfterFunc(time.Until(at), b.wake), at
+		b.timer = time.AfterFunc(time.Until(at), b.wake)
+		b.wakeAt = at
 	}
 }
 

@@ -132,7 +132,8 @@ func (m *Member) Refused() {
 	c := m.cause
 	c.passing = false
 	if c.members.len() == 1 { // a slow try does not use up its own pause
-		c.next, c.woken = time.Now().Add(Pause(time.Since(c.newest), 1)), 0
+		c.next = time.Now().Add(Pause(time.Since(c.newest), 1))
+		c.woken = 0
 	}
 }
 
@@ -148,7 +149,8 @@ func (m *Member) Passed() {
 	} else {
 		c.woken = others
 	}
-	c.passing, c.next = true, clock.Earlier(c.next, time.Now().Add(stagger))
+	c.passing = true
+	c.next = clock.Earlier(c.next, time.Now().Add(stagger))
 	c.bucket.reconsider(c)
 }
 

@@ -72,7 +72,8 @@ func (s *Scheduler) join(name Cause, first, last time.Time) *Member {
 		c.place = b.rotation.join(c)
 		b.causes[name.Name] = c
 	}
-	c.next, c.newest = clock.Earlier(c.next, next), clock.Later(c.newest, first)
+	c.next = clock.Earlier(c.next, next)
+	c.newest = clock.Later(c.newest, first)
 	m := &Member{scheduler: s, cause: c, turn: make(chan struct{}, 1)}
 	m.place = c.members.join(m)
 	return m

@@ -21,7 +21,8 @@ func Decide(now time.Time, c Case) (Verdict, History) {
 	c.Facts.Records = news(c.Facts.Records, c.History.Records)
 	// A reconciler that repeats its writes must not put off its limit for ever.
 	latest := c.History.Refused.Add(orDefault(c.Limits.Unknown, c.Refusal.Bound(c.Need)) + LongGrace)
-	c.Facts.Write.At, c.Facts.NewScope.At = clock.Earlier(c.Facts.Write.At, latest), clock.Earlier(c.Facts.NewScope.At, latest)
+	c.Facts.Write.At = clock.Earlier(c.Facts.Write.At, latest)
+	c.Facts.NewScope.At = clock.Earlier(c.Facts.NewScope.At, latest)
 	var v Verdict
 	for _, row := range rows {
 		var applies bool
@@ -29,7 +30,8 @@ func Decide(now time.Time, c Case) (Verdict, History) {
 			break
 		}
 	}
-	v.Need, v.Patience = c.Need, clock.Later(v.Patience, v.Limit)
+	v.Need = c.Need
+	v.Patience = clock.Later(v.Patience, v.Limit)
 	if c.Facts.At.IsZero() {
 		return v, c.History
 	}

@@ -44,7 +44,9 @@ func (c Case) no(now time.Time, why reason.Reason) Verdict {
 	case c.Facts.Asked == v.Read: // the reads that would confirm it have failed
 		// Back off, or under a tight throttle these reads would leave no room for tries.
 		backoff := min(max(readGap, c.Facts.At.Sub(end)/2), readAfterFault)
-		v.Verdict, v.Limit, v.ReadAt = report.Unknown, clock.Later(end, c.bound()), c.Facts.At.Add(backoff)
+		v.Verdict = report.Unknown
+		v.Limit = clock.Later(end, c.bound())
+		v.ReadAt = c.Facts.At.Add(backoff)
 	}
 	return v
 }
