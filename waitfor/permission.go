@@ -60,15 +60,29 @@ func (p *permissionWait) subject(at scope.Scope) string {
 
 func (p *permissionWait) try(ctx context.Context) wait.Outcome {
 	defer func() { p.tried = true }()
-	probes, err := p.chooseProbes(ctx)
-	if err != nil || probes == nil {
+	var probes probeSet
+	if err := p.chooseProbes(ctx, &probes); err != nil || probes.all == nil {
 		return wait.Probed(err)
 	}
-	probe := wait.All(probes...)
+	probe := wait.All(probes.all...)
 	if err := probe(ctx); err != nil {
 		return wait.Probed(err)
 	}
-	return wait.Outcome{Confirm: &wait.Confirmation{Probe: probe, Of: p.subject(p.grantedAt(ctx))}}
+	// Another wait's probes confirm ours only if they ask the same.
+	return wait.Outcome{Confirm: &wait.Confirmation{Probe: probe, Of: fmt.Sprint(p.subject(p.grantedAt(ctx)), probes.names)}}
+}
+
+// A probeSet is the probes of one try, each named by what it asks.
+type probeSet struct {
+	names []string
+	all   []wait.Probe
+}
+
+func (s *probeSet) add(name string, probe wait.Probe) {
+	if !slices.Contains(s.names, name) {
+		s.names = append(s.names, name)
+		s.all = append(s.all, probe)
+	}
 }
 
 // grantedAt returns the scope of the one assignment that allows every action, or else the wait's own. Replicas learn of
@@ -91,89 +105,84 @@ func (p *permissionWait) grantedAt(ctx context.Context) scope.Scope {
 	return first.Scope
 }
 
-// chooseProbes returns the probes that can show the access, or a refusal if the records rule it out.
-func (p *permissionWait) chooseProbes(ctx context.Context) ([]wait.Probe, error) {
+// chooseProbes adds the probes that can show the access, or returns a refusal if the records rule it out.
+func (p *permissionWait) chooseProbes(ctx context.Context, probes *probeSet) error {
 	if err := p.identify(ctx); err != nil {
-		return nil, err
+		return err
 	}
-	var probes []wait.Probe
 	var inferred []rbac.Action
 	for _, action := range p.actions {
 		if i := slices.IndexFunc(p.reads, func(r read) bool { return r.isFor(action) }); i >= 0 && p.caller {
-			probes = append(probes, p.probe(p.reads[i], action))
+			probes.add(p.reads[i].action.Name, p.probe(p.reads[i], action))
 		} else {
 			inferred = append(inferred, action)
 		}
 	}
 	p.observed = inferred == nil
 	if p.observed {
-		return probes, nil
+		return nil
 	}
-	more, err := p.infer(ctx, inferred)
-	return append(probes, more...), err
+	return p.infer(ctx, inferred, probes)
 }
 
-// infer returns a refusal unless the records show every action, and then the probes that can bear them out.
-func (p *permissionWait) infer(ctx context.Context, actions []rbac.Action) ([]wait.Probe, error) {
+// infer returns a refusal unless the records show every action, and adds the probes that can bear them out.
+func (p *permissionWait) infer(ctx context.Context, actions []rbac.Action, probes *probeSet) error {
 	var listed rbac.Evidence
-	var probes []wait.Probe
 	if p.caller {
 		var err error
 		if listed, err = p.askPermissions(ctx, actions); err != nil {
-			return nil, p.noteUnlisted(err)
+			return p.noteUnlisted(err)
 		}
 		if listed.Complete {
-			probes = append(probes, func(ctx context.Context) error { _, err := p.askPermissions(ctx, actions); return err })
+			probes.add("permissions", func(ctx context.Context) error { _, err := p.askPermissions(ctx, actions); return err })
 		}
 	}
 	grants := p.Reader.Grants(ctx, rbac.Query{Principal: p.principal, Scope: p.scope})
 	if err := stopsInquiry(grants.Err); err != nil {
-		return nil, err
+		return err
 	}
 	if missing := p.lacking(grants, actions); missing != nil && !listed.Complete {
 		// With no role at all, the question itself may be refused.
 		if refused := refusal.FromError(listed.Err); refused != nil {
 			missing = &refusal.Refusal{Reason: missing.Reason, Needs: missing.Needs, Principal: cmp.Or(p.principal, refused.Principal), Err: listed.Err}
 		}
-		return nil, p.noteUnlisted(missing)
+		return p.noteUnlisted(missing)
 	}
 	denials, err := p.Reader.Denials(ctx, p.principal, p.scope, grants)
 	if err := stopsInquiry(err); err != nil {
-		return nil, err
+		return err
 	}
 	if fault := cmp.Or(transient(grants.Err), transient(err)); fault != nil {
-		return nil, &refusal.Refusal{Reason: reason.Unavailable, Err: fault}
+		return &refusal.Refusal{Reason: reason.Unavailable, Err: fault}
 	}
 
 	var youngest rbac.Action
 	var granted time.Time
-	standIns := map[string]bool{}
 	for _, action := range actions {
 		found := grants.Find(action)
 		blocked, name := denials.Blocks(action)
 		switch {
 		case blocked == rbac.Yes:
-			return nil, p.refuse(reason.DenyAssignment, "deny assignment "+name, action)
+			return p.refuse(reason.DenyAssignment, "deny assignment "+name, action)
 		case blocked == rbac.Maybe:
-			return nil, p.refuse(reason.Unverifiable, "deny assignment "+name, action)
+			return p.refuse(reason.Unverifiable, "deny assignment "+name, action)
 		case found.Match == rbac.Maybe:
-			return nil, p.refuse(reason.Unverifiable, "", action)
+			return p.refuse(reason.Unverifiable, "", action)
 		}
 		standIn := slices.IndexFunc(p.reads, func(r read) bool {
 			return p.caller && !action.Data && (listed.Proves([]rbac.Action{r.action}, action) || grants.Proves([]rbac.Action{r.action}, action))
 		})
-		if standIn >= 0 && !standIns[p.reads[standIn].path] {
-			standIns[p.reads[standIn].path] = true
-			probes = append(probes, p.probe(p.reads[standIn], action))
+		if standIn >= 0 {
+			probes.add(p.reads[standIn].action.Name, p.probe(p.reads[standIn], action))
 		}
 		if since := p.unsettledSince(action, found, grants, listed); standIn < 0 && since.After(granted) {
 			youngest, granted = action, since
 		}
 	}
 	if granted.IsZero() {
-		return probes, nil
+		return nil
 	}
-	return probes, p.settling.Check(p.Limits(ctx), p.principal, wait.NeedOf(youngest, p.scope), granted)
+	return p.settling.Check(p.Limits(ctx), p.principal, wait.NeedOf(youngest, p.scope), granted)
 }
 
 func (p *permissionWait) noteUnlisted(err error) error {

@@ -39,7 +39,7 @@ type Write struct {
 	Role        *rbac.Role
 	permissions []string // of an access policy, as refusal.Refusal spells them
 
-	alone    bool // of a Deleted: only the write of this very ID has failed, and what lies within it stands
+	alone    bool // of a Deleted: only the writes of this very ID are undone, and what lies within it stands
 	key      key
 	serial   uint64    // orders writes in the same instant
 	honoured time.Time // when a success first showed that it exists

@@ -42,6 +42,9 @@ func (j *Journal) Observe(who token.Identity, resp *http.Response) {
 	if read && x.observePoll() {
 		return
 	}
+	if read && resp.StatusCode == http.StatusNotFound {
+		x.observeMissing()
+	}
 	if resp.StatusCode >= http.StatusMultipleChoices {
 		return
 	}
@@ -94,11 +97,21 @@ func (x exchange) add(subject string, w Write) {
 func (x exchange) create(id scope.Scope) {
 	w := Write{Effect: Created, ID: scope.Scope(id.Key())}
 	earlier, again := x.journal.Latest(x.who, Created, string(w.ID), kept)
-	existed := again && !earlier.Unsure && !earlier.honoured.IsZero() || x.is(http.MethodPut) && id.IsGroup() && x.status() == http.StatusOK
-	if existed || x.resp == nil {
+	switch {
+	case x.status() == http.StatusCreated:
+	case x.resp == nil,
+		again && !earlier.Unsure && !earlier.honoured.IsZero(),
+		x.is(http.MethodPut) && id.IsGroup() && x.status() == http.StatusOK:
 		w.honoured = time.Now()
 	}
 	x.add(string(w.ID), w)
+}
+
+// observeMissing notes that somebody else has deleted what the program created, so that the next PUT is a creation again.
+func (x exchange) observeMissing() {
+	if created, found := x.journal.Latest(x.who, Created, x.subject, kept); found && longAgo(created.honoured) {
+		x.fail(created.ID)
+	}
 }
 
 func (x exchange) undo(id scope.Scope) {

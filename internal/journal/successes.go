@@ -1,7 +1,6 @@
 package journal
 
 import (
-	"cmp"
 	"hash/maphash"
 	"net/http"
 	"time"
@@ -27,7 +26,7 @@ func RouteOf(who token.Identity, req *http.Request) Route {
 func (x exchange) route() Route {
 	route := NamedRoute(x.who, x.req.Method, client.Host(x.req.URL), string(x.target.Container()), scope.Shape(x.subject))
 	if !x.isPoll() { // each operation has a URL of its own
-		route.Exact += maphash.String(seed, cmp.Or(string(x.target.Stable()), x.subject))
+		route.Exact += maphash.String(seed, x.subject)
 	}
 	return route
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/azsettle/azsettle/internal/sim"
+	"github.com/azsettle/azsettle/mgid"
 	"github.com/azsettle/azsettle/waitfor"
 )
 
@@ -196,6 +198,14 @@ func TestTimeoutIsRemembered(t *testing.T) {
 		w.az.Grant(sim.Grant{Role: sim.Contributor, Scope: sim.SubscriptionScope, Lag: 5 * minute})
 		assert.NoError(w, w.put(waitfor.WithChange(w.Context(), sim.SubscriptionScope, time.Now()), "w"))
 	})
+	t.Run("unless a change is named, even one that explains nothing", func(t *testing.T) {
+		inMemory(t, sim.Config{}, func(w *tenant) {
+			w.share()
+			require.ErrorIs(w, errorOf(waitfor.Principal(w.Context(), w.cred, otherID, w.options())), waitfor.ErrTimeout)
+			w.az.AddPrincipal(sim.Principal{ID: otherID, Lag: minute})
+			assert.NoError(w, errorOf(waitfor.Principal(waitfor.WithChange(w.Context(), "/", time.Now()), w.cred, otherID, w.options())))
+		})
+	})
 	afterATimeout("unless the limits are others", func(w *tenant) {
 		w.az.Grant(sim.Grant{Role: sim.Contributor, Scope: sim.SubscriptionScope, Lag: 15 * minute})
 		assert.NoError(w, w.put(waitfor.WithLimits(w.Context(), waitfor.Limits{Unknown: time.Hour}), "w"))
@@ -224,5 +234,20 @@ func TestOwnGrantDoesNotExplainAMissingGroup(t *testing.T) {
 		err := w.get(sim.GroupScope("missing"))
 		assert.True(w, waitfor.IsNotFound(err), err)
 		assert.LessOrEqual(w, w.elapsed(), 25*second)
+	})
+}
+
+func TestGroupThatAProbeHasReadIsNotMissing(t *testing.T) {
+	inMemory(t, sim.Config{Latency: latency}, func(w *tenant) {
+		w.az.Grant(sim.Grant{Role: sim.Owner, Scope: sim.RootScope, Age: day})
+		time.AfterFunc(110*second, func() { w.az.AddGroup(sim.Group{Name: "new", NameLag: 15 * second}) })
+		w.answer("/managementGroups/new?", func(req *http.Request) (*http.Response, error) {
+			read := slices.ContainsFunc(w.sent("/managementGroups/new?"), func(r sim.Request) bool { return r.Status == http.StatusOK })
+			if read && w.elapsed() < 125*second {
+				return sim.Reply(req, http.StatusServiceUnavailable, ""), nil
+			}
+			return nil, nil
+		})
+		assert.NoError(w, errorOf(waitfor.ManagementGroup(w.Context(), w.cred, mgid.MustParse("new"), w.options())))
 	})
 }

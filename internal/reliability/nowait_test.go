@@ -172,3 +172,27 @@ func TestFirstRefusalMayBeRoundedDown(t *testing.T) {
 		assert.ErrorIs(w, w.assign(job, sim.CallerID, sim.Reader, sim.ResourceGroupScope), waitfor.ErrNotYet)
 	})
 }
+
+func TestSiblingsSuccessDoesNotRestartALimit(t *testing.T) {
+	inMemory(t, sim.Config{}, func(w *tenant) {
+		w.hold(sim.Owner)
+		ctx, cancel := context.WithTimeout(w.Context(), time.Hour)
+		defer cancel()
+		assert.ErrorIs(w, reconcile(ctx, func(ctx context.Context) error {
+			require.NoError(w, w.assign(ctx, w.az.AddPrincipal(sim.Principal{}).ID, sim.Reader, sim.ResourceGroupScope))
+			return w.assign(ctx, "0b0d7000-0000-4000-8000-000000000009", sim.Reader, sim.ResourceGroupScope)
+		}), waitfor.ErrTimeout)
+		assert.Less(w, w.elapsed(), 6*minute)
+	})
+}
+
+func TestExistenceCheckLeavesNoDenialStanding(t *testing.T) {
+	inMemory(t, sim.Config{}, func(w *tenant) {
+		w.az.Grant(sim.Grant{Role: sim.Owner, Scope: sim.RootScope, Age: day})
+		read := func(ctx context.Context) error { return w.do(ctx, http.MethodGet, sim.GroupScope("new"), "") }
+		require.True(w, waitfor.IsNotFound(reconcile(waitfor.WithLimits(w.Context(), waitfor.Limits{Grace: -1}), read)))
+		time.Sleep(time.Hour)
+		w.az.AddGroup(sim.Group{Name: "new", Lag: minute, NameLag: 10 * second})
+		assert.NoError(w, reconcile(w.Context(), read))
+	})
+}

@@ -122,3 +122,42 @@ func TestOneSubscriptionsRetryAfterHoldsUpNoOther(t *testing.T) {
 		assert.Less(w, took, 5*second)
 	})
 }
+
+// The wait at the other resource group has no read that tells, so its probes pass before the grant is in force.
+func TestWeakerProbesDoNotConfirmAnotherWait(t *testing.T) {
+	cfg := sim.Config{Latency: latency, Replicas: 3, ReplicaSpread: 2 * minute, Quirks: sim.Quirks{PermissionsAhead: true}}
+	early := 0
+	for cfg.Seed = range 20 {
+		inMemory(t, cfg, func(w *tenant) {
+			w.share()
+			scopes := []string{sim.ResourceGroupScope, w.resourceGroup(1)}
+			w.az.Grant(sim.Grant{Role: sim.Reader, Scope: scopes[1], Age: day})
+			w.az.Grant(sim.Grant{Role: sim.Contributor, Scope: sim.SubscriptionScope, Lag: 4 * minute})
+			each(2, func(i int) {
+				a := access(writeWidget)
+				a.Scope = scopes[i]
+				assert.NoError(w, errorOf(waitfor.Permission(w.Context(), w.cred, a, w.options())))
+				if i == 0 && !w.az.Allowed(sim.CallerID, writeWidget, a.Scope).All {
+					early++
+				}
+			})
+		})
+	}
+	assert.LessOrEqual(t, early, 1)
+}
+
+func TestWaitsShareABurstThatHangs(t *testing.T) {
+	inMemory(t, sim.Config{Latency: latency}, func(w *tenant) {
+		w.share()
+		w.answer("/directoryObjects/", func(req *http.Request) (*http.Response, error) {
+			if w.elapsed() <= latency {
+				return nil, nil
+			}
+			return hang(req)
+		})
+		each(50, func(int) {
+			assert.ErrorIs(w, errorOf(waitfor.Principal(w.Context(), w.cred, sim.CallerID, w.options())), waitfor.ErrTimeout)
+		})
+		assert.LessOrEqual(w, w.elapsed(), 10*minute+37*second)
+	})
+}

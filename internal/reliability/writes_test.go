@@ -351,3 +351,16 @@ func TestGrantThatWroteNothingIsNotAccepted(t *testing.T) {
 		assert.False(w, w.gaveUp(err).Accepted)
 	})
 }
+
+func TestResourceThatIsMadeAgainIsNew(t *testing.T) {
+	inMemory(t, sim.Config{Lags: sim.Lags{Resource: 90 * second}}, func(w *tenant) {
+		w.hold(sim.Contributor)
+		for range 2 {
+			require.NoError(w, w.put(w.Context(), "w"))
+			require.NoError(w, w.get(widgetID))
+			time.Sleep(3 * time.Hour)
+			w.az.Remove(widgetID)
+			require.True(w, waitfor.IsNotFound(w.get(widgetID)))
+		}
+	})
+}

@@ -102,7 +102,7 @@ func recentWrite(_ time.Time, c Case) (Verdict, bool) {
 func missingGroup(now time.Time, c Case) (Verdict, bool) {
 	v := c.no(now, reason.GroupNotFound)
 	v.Detail = c.Facts.Scope.Container().Name()
-	return v, c.Facts.Records.GroupMissing
+	return v, c.Facts.Records.GroupMissing && !c.Passed
 }
 
 // newScope is row 1 again: until its assignments can be read, a new scope explains every refusal within it.
@@ -126,7 +126,7 @@ func recentGrant(now time.Time, c Case) (Verdict, bool) {
 // noGrant is row 4: every assignment can be read, and none allows the action.
 func noGrant(now time.Time, c Case) (Verdict, bool) {
 	r := c.Facts.Records
-	return c.no(now, reason.NoGrant), c.weighable() && r.Complete && r.Grant.Match == rbac.No
+	return c.no(now, reason.NoGrant), c.weighable() && r.Complete && r.Grant.Match == rbac.No && !c.Passed
 }
 
 // possibleWrite is row 1 once more: a write that may not have been applied, or may not reach the scope, is still a better
@@ -142,6 +142,8 @@ func possibleWrite(now time.Time, c Case) (Verdict, bool) {
 func unexplained(_ time.Time, c Case) (Verdict, bool) {
 	v := Verdict{Reason: c.Refusal.Reason, Limit: c.bound()}
 	switch r := c.Facts.Records; {
+	case c.Passed:
+		v.Reason = reason.Unavailable
 	case !r.Listed || !c.weighable():
 	case r.Grant.Match == rbac.Yes:
 		v.Reason, v.Detail = reason.OldGrant, r.Grant.Label()

@@ -138,7 +138,7 @@ func TestWhenANoBecomesFinal(t *testing.T) {
 		"at once without a grace":       {refused(limits(verdict.Limits{Grace: -1})), []read{{0, nothing, report.Denied, true}}},
 		"at once after our own delete":  {refused(), []read{{0, deleted, report.Denied, true}}},
 		"a denial stands":               {refused(wasDenied), []read{{0, nothing, report.Denied, true}}},
-		"it stands through a fault":     {refused(wasDenied), []read{{0, fault, report.Denied, true}}},
+		"but not on a failed read":      {refused(wasDenied), []read{{0, fault, report.Unknown, false}}},
 		"but not once a grant is there": {refused(wasDenied), []read{{0, sighted, report.Pending, false}}},
 	} {
 		t.Run(name, func(t *testing.T) {

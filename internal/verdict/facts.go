@@ -24,6 +24,8 @@ type Case struct {
 	DefaultGrace time.Duration
 	// StaleToken means that the refused token has been replaced, and that no try has carried the new one yet.
 	StaleToken bool
+	// Passed means that a probe has passed since the refusal, and that faults have kept it from being confirmed.
+	Passed bool
 }
 
 // Facts are what one gathering of evidence found. The zero value means that there has been none.

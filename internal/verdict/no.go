@@ -36,8 +36,6 @@ func (c Case) no(now time.Time, why reason.Reason) Verdict {
 	read := c.Facts.Records.Read
 	fresh := read.Fresh || v.Read.MaxAge > 0
 	switch {
-	case c.stands(why) && c.Facts.Records.Fault:
-		v.Final = true
 	case now.Before(end):
 	case fresh && !read.ConfirmedSince.Before(v.Read.ConfirmSince):
 		v.Final = true
@@ -51,14 +49,10 @@ func (c Case) no(now time.Time, why reason.Reason) Verdict {
 	return v
 }
 
-// stands reports whether an earlier call under NoWait was denied for the same reason.
-func (c Case) stands(why reason.Reason) bool {
-	return c.History.Last.Final && c.History.Last.Reason == why
-}
-
 // hasty reports whether one fresh read is enough.
 func (c Case) hasty(why reason.Reason) bool {
-	return c.Limits.Grace < 0 || c.stands(why) || c.Facts.Records.GroupDeleted
+	stands := c.History.Last.Final && c.History.Last.Reason == why // an earlier call under NoWait was denied
+	return c.Limits.Grace < 0 || stands || c.Facts.Records.GroupDeleted
 }
 
 func (c Case) noSince(now time.Time) time.Time {

@@ -44,6 +44,9 @@ type streak struct {
 	// breaks counts the bursts that were refused. Each makes the next one probe longer, or one of a crowd's many bursts
 	// would get through by luck.
 	breaks int
+	// fault cut the last burst short, at faultAt. It answers for the waits that were queued behind that burst.
+	fault   error
+	faultAt time.Time
 }
 
 func newStreak() *streak { return &streak{lock: semaphore.NewWeighted(1)} }
@@ -56,6 +59,7 @@ func (s *streak) missing(since time.Time) int {
 
 // confirm makes as many probes as the streak lacks since the given time, and returns the first refusal.
 func (s *streak) confirm(ctx context.Context, probe Probe, since time.Time) error {
+	queued := time.Now()
 	if err := s.lock.Acquire(ctx, 1); err != nil {
 		return err
 	}
@@ -63,6 +67,9 @@ func (s *streak) confirm(ctx context.Context, probe Probe, since time.Time) erro
 	n := s.missing(since)
 	if n <= 0 {
 		return nil
+	}
+	if s.faultAt.After(queued) {
+		return s.fault
 	}
 	passed, fault, refused := burst(ctx, probe, n)
 	if refused != nil {
@@ -75,7 +82,9 @@ func (s *streak) confirm(ctx context.Context, probe Probe, since time.Time) erro
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case passed < n-burstSpare:
-		return &refusal.Refusal{Reason: reason.Unavailable, Err: fault}
+		s.fault = &refusal.Refusal{Reason: reason.Unavailable, Err: fault}
+		s.faultAt = time.Now()
+		return s.fault
 	}
 	s.breaks = 0
 	return nil

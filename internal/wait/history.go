@@ -1,6 +1,7 @@
 package wait
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -26,6 +27,7 @@ type historyKey struct {
 	route                    uint64
 	principal, action, place string
 	job                      int64
+	grace                    time.Duration // a denial stands only for calls that would have waited as long for it
 }
 
 type history struct {
@@ -51,9 +53,13 @@ type memory struct {
 }
 
 // keys returns where a need's history is kept: by its place, and by its job in case the next try makes up a new name.
-func keys(r refusedTry, need refusal.Need) (byPlace, byJob historyKey) {
-	byPlace = historyKey{route: r.route.Kind, principal: r.principal(), action: strings.ToLower(need.Action), place: r.place(need)}
-	byJob = historyKey{route: journal.NamedRoute(r.who).Kind, principal: byPlace.principal, action: byPlace.action, job: r.first.UnixNano()}
+func (m *memory) keys(r refusedTry, need refusal.Need) (byPlace, byJob historyKey) {
+	byPlace = historyKey{principal: r.principal(), action: strings.ToLower(need.Action), grace: m.settings.limits.Grace}
+	byJob = byPlace
+	byPlace.route = r.route.Kind
+	byPlace.place = r.place(need)
+	byJob.route = journal.NamedRoute(r.who).Kind
+	byJob.job = r.first.UnixNano()
 	return byPlace, byJob
 }
 
@@ -93,7 +99,7 @@ func (m *memory) inheritsJob(r refusedTry) bool {
 
 // recall returns a need's history, or a new one.
 func (m *memory) recall(r refusedTry, need refusal.Need) verdict.History {
-	byPlace, byJob := keys(r, need)
+	byPlace, byJob := m.keys(r, need)
 	h := m.lookUp(byPlace)
 	thisJob := h.saved.After(r.first.Add(-firstRound))
 	if !thisJob && !h.Last.Final { // a denial stands from one job to the next
@@ -124,7 +130,7 @@ func (m *memory) lookUp(key historyKey) history {
 
 func (m *memory) save(r refusedTry, cases []verdict.Case) {
 	for _, c := range cases {
-		byPlace, byJob := keys(r, c.Need)
+		byPlace, byJob := m.keys(r, c.Need)
 		h := history{c.History, time.Now(), r.route}
 		_, repeated := m.histories.Get(byPlace)
 		m.histories.Put(byPlace, h)
@@ -138,7 +144,7 @@ func (m *memory) save(r refusedTry, cases []verdict.Case) {
 
 // timeoutKey names a need's cause. Access is lacking for a whole route; anything else is about one thing.
 func (m *memory) timeoutKey(r refusedTry, need refusal.Need) timeoutKey {
-	key, _ := keys(r, need)
+	key, _ := m.keys(r, need)
 	if reason.AboutAccess(r.Reason) {
 		key.place = ""
 	}
@@ -149,7 +155,8 @@ func (m *memory) timeoutKey(r refusedTry, need refusal.Need) timeoutKey {
 func (m *memory) lastTimeout(r refusedTry, need refusal.Need) time.Time {
 	key := m.timeoutKey(r, need)
 	at, found := m.tracker.timeouts.Get(key)
-	if !found || m.Journal.SucceededSince(key.route, at) || m.Journal.ChangedSince(at) {
+	named := slices.ContainsFunc(m.settings.changes, func(c verdict.Change) bool { return !c.At.Before(at) })
+	if !found || named || m.Journal.SucceededSince(key.route, at) || m.Journal.ChangedSince(at) {
 		return time.Time{}
 	}
 	return at
@@ -157,8 +164,8 @@ func (m *memory) lastTimeout(r refusedTry, need refusal.Need) time.Time {
 
 // noteTimeout remembers a wait that ran its whole length, unless nothing tells whether a later one has the same cause.
 func (m *memory) noteTimeout(r refusedTry, cases []verdict.Case) {
-	why := r.Reason
-	if why == reason.ShouldRetry || why == reason.Unavailable || r.principal() == "" {
+	untold := []reason.Reason{reason.ShouldRetry, reason.Unavailable, reason.SignIn} // the next credential may have another secret
+	if slices.Contains(untold, r.Reason) || r.principal() == "" {
 		return
 	}
 	for _, c := range cases {

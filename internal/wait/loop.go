@@ -110,6 +110,7 @@ func (w *waiter) record(ctx context.Context, o Outcome) bool {
 	o.Expires = cmp.Or(o.Expires, w.outcome.Expires) // a try without a response cannot tell
 	w.outcome = o
 	w.progress.Tried = time.Now()
+	w.weighing.passed = o.unconfirmed()
 	w.reporter.hasNews = true
 	r, goesOn := w.interpret(ctx, o, w.weighing.begun())
 	if r != nil {

@@ -34,6 +34,7 @@ type weighing struct {
 	cases      []verdict.Case // one for each of its needs
 	verdict    verdict.Verdict
 	staleToken string // a refused token that has been replaced
+	passed     bool   // see verdict.Case
 }
 
 func (w *weighing) begun() bool { return w.refused.Refusal != nil }
@@ -73,6 +74,7 @@ func (w *weighing) decide(now time.Time) {
 func (w *weighing) decideCase(now time.Time, c *verdict.Case) (v verdict.Verdict) {
 	c.Refusal = w.refused.Refusal
 	c.StaleToken = w.staleToken != "" && w.staleToken == w.refused.token()
+	c.Passed = w.passed
 	v, c.History = verdict.Decide(now, *c)
 	return v
 }
