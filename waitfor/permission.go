@@ -91,7 +91,8 @@ func (p *permissionWait) grantedAt(ctx context.Context) scope.Scope {
 	if p.observed && !p.tried {
 		return p.scope // no evidence has been read, and it is not worth a request
 	}
-	grants := p.Reader.Grants(ctx, rbac.Query{Principal: p.principal, Scope: p.scope, Freshness: rbac.Freshness{MaxAge: time.Minute, Optional: true}})
+	// An older list may have been refused for the very lag that has just ended.
+	grants := p.Reader.Grants(ctx, rbac.Query{Principal: p.principal, Scope: p.scope, Freshness: rbac.Freshness{MaxAge: 2 * time.Second, Optional: true}})
 	first := grants.Find(p.actions[0])
 	for _, action := range p.actions {
 		found := grants.Find(action)

@@ -145,6 +145,7 @@ func TestPermissionWaitsStayUnderTheThrottle(t *testing.T) {
 				})
 				w.logCost()
 				assert.Less(w, w.throttled(), len(w.az.Requests())/20)
+				assert.Less(w, w.elapsed(), 7*minute)
 			})
 		})
 	}
@@ -194,4 +195,21 @@ func TestVaultCrowdIsNotReadyWithoutTheRole(t *testing.T) {
 			assert.Error(w, errorOf(keyvault.WaitForAccess(w.Context(), w.cred, a, w.options())))
 		})
 	})
+}
+
+func TestDenialsThatShareNoList(t *testing.T) {
+	for name, call := range map[string]func(w *tenant, name string) error{
+		"in management groups": func(w *tenant, name string) error {
+			return w.assign(w.Context(), sim.CallerID, sim.Reader, w.az.AddGroup(sim.Group{Name: name}))
+		},
+		"of missing groups": func(w *tenant, name string) error { return w.get(sim.GroupScope(name)) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			inMemory(t, sim.Config{Latency: latency}, func(w *tenant) {
+				w.az.Grant(sim.Grant{Role: sim.Reader, Scope: sim.RootScope, Age: day})
+				each(100, func(i int) { assert.ErrorIs(w, call(w, fmt.Sprint("group", i)), waitfor.ErrDenied) })
+				w.logCost()
+			})
+		})
+	}
 }

@@ -160,6 +160,7 @@ func (m *Member) Leave() {
 	defer m.scheduler.mu.Unlock()
 	c := m.cause
 	c.members.leave(m.place)
+	m.scheduler.members.Add(-1)
 	if c.members.len() == 0 {
 		c.bucket.rotation.leave(c.place)
 		delete(c.bucket.causes, c.Name)

@@ -7,6 +7,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/azsettle/azsettle/internal/clock"
@@ -36,6 +37,7 @@ type Cause struct {
 type Scheduler struct {
 	mu      sync.Mutex
 	buckets *recent.Map[Bucket, *bucket]
+	members atomic.Int64
 }
 
 // New returns a Scheduler.
@@ -76,6 +78,7 @@ func (s *Scheduler) join(name Cause, first, last time.Time) *Member {
 	c.newest = clock.Later(c.newest, first)
 	m := &Member{scheduler: s, cause: c, turn: make(chan struct{}, 1)}
 	m.place = c.members.join(m)
+	s.members.Add(1)
 	return m
 }
 
@@ -87,6 +90,9 @@ func (s *Scheduler) Admit(ctx context.Context, queue Cause) error {
 	m.Wait(ctx, now.Add(math.MaxInt64), true)
 	return ctx.Err()
 }
+
+// Idle reports whether no call is in any cause.
+func (s *Scheduler) Idle() bool { return s.members.Load() == 0 }
 
 // Charge counts a request that was sent without a turn.
 func (s *Scheduler) Charge(name Bucket) {

@@ -103,7 +103,9 @@ func (e *Engine) ObserveUnsure(ctx context.Context, req *http.Request) {
 
 // Charge counts one of the caller's requests that needed no wait, so that a backlog leaves room for the like of it.
 func (e *Engine) Charge(req *http.Request) {
-	e.tracker.turns.Charge(client.BucketOf(e.Azure.IdentityOf(req), req))
+	if !e.tracker.turns.Idle() {
+		e.tracker.turns.Charge(client.BucketOf(e.Azure.IdentityOf(req), req))
+	}
 }
 
 // Result is how long a call took.
