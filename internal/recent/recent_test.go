@@ -27,7 +27,7 @@ func TestForgetsAtItsAgeEvenWhenIdle(t *testing.T) {
 		m.Put("key", 1)
 		time.Sleep(time.Hour - 1)
 		assert.False(t, m.Add("key", 2))
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		assert.True(t, m.Add("key", 3))
 	})
 }

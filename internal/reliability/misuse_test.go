@@ -72,7 +72,7 @@ func TestCredentialsOwnErrorEndsAWait(t *testing.T) {
 				if w.elapsed() > 10*second {
 					return azcore.AccessToken{}, broken
 				}
-				return azcore.AccessToken{}, errors.New("AADSTS7000215: Invalid client secret provided.")
+				return azcore.AccessToken{}, errors.New("AADSTS7000215: Invalid client secret provided")
 			})
 			_, err := waitfor.Token(w.Context(), cred, policy.TokenRequestOptions{Scopes: []string{"scope"}}, w.options())
 			assert.ErrorIs(w, err, broken)

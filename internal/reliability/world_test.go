@@ -198,22 +198,22 @@ func (r *run) drawClient() {
 func (r *run) livePast() {
 	ctx := context.WithValue(context.Background(), callKey{}, &call{})
 	pipeline := pipelineOf(r.cred, r.armOptions(r.policy))
-	do := func(method, path, body string) {
-		_ = sendBody(ctx, pipeline, method, r.az.ARMURL()+path+"?api-version=1", body)
+	put := func(path, body string) {
+		_ = sendBody(ctx, pipeline, http.MethodPut, r.az.ARMURL()+path+"?api-version=1", body)
 	}
 	widget, group := r.resourceGroup+widgets+"0", sim.GroupScope(newGroup)
 
 	owner := r.az.Grant(sim.Grant{Role: sim.Owner, Scope: sim.RootScope, Age: day})
-	do(http.MethodPut, widget, "{}")
-	do(http.MethodPut, group, "{}")
-	do(http.MethodPut, r.resourceGroup+"/providers/Microsoft.Authorization/roleAssignments/"+otherID,
+	put(widget, "{}")
+	put(group, "{}")
+	put(r.resourceGroup+"/providers/Microsoft.Authorization/roleAssignments/"+otherID,
 		`{"properties":{"principalId":"`+sim.CallerID+`","roleDefinitionId":"`+sim.Owner+`"}}`)
 	r.az.Revoke(owner)
 	r.az.Remove(group)
 	r.az.Remove(r.resourceGroup)
 	r.az.AddResource(r.resourceGroup)
 	time.Sleep(day)
-	do(http.MethodPut, widget, "{}")
+	put(widget, "{}")
 	time.Sleep(r.upTo(30*day) + time.Hour)
 	r.began = time.Now()
 }

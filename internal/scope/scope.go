@@ -286,14 +286,13 @@ func (s Scope) Path() string {
 // Shape is a Resource Manager path without the names in it, so that paths to the same type of resource have the same
 // shape. For any other path it is the first segment.
 func Shape(path string) string {
-	key, rest := cut(path)
-	if !is(key, "subscriptions") && !is(key, "providers") {
-		return key
+	if first, _ := cut(path); !is(first, "subscriptions") && !is(first, "providers") {
+		return first
 	}
 	var shape strings.Builder
 	shape.Grow(len(path))
-	for rest = path; rest != ""; {
-		var name string
+	for rest := path; rest != ""; {
+		var key, name string
 		key, rest = cut(rest)
 		name, rest = cut(rest)
 		shape.WriteString(key)

@@ -128,7 +128,7 @@ func TestShapesOfVaultsAndGraph(t *testing.T) {
 	az.do(must(http.NewRequest("PUT", url+"secrets/s", nil))).like(t, rbac, 4)
 	az.send("PUT", url+"secrets/s", `{"value":"v"}`).like(t, rbac, 5)
 	az.grant(sim.KeyVaultAdministrator, id)
-	az.get(id).like(t, rbac, 1)
+	az.get(az.ARMURL()+id+"?api-version="+sim.OldestVaultAPI).like(t, rbac, 1)
 	az.send("PUT", url+"secrets/s", `{"value":"v"}`).like(t, rbac, 9)
 	az.get(url+"certificates/contacts").like(t, "kv-certificate-contacts", 1)
 	az.send("PUT", url+"certificates/contacts", `{"contacts":[{"email":"a@example.com"}]}`).like(t, "kv-certificate-contacts", 2)
