@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"sync"
 	"testing"
 	"time"
 
@@ -52,8 +53,11 @@ func TestEachStepUnderNoWaitHasItsOwnGracePeriod(t *testing.T) {
 	for _, restarts := range []bool{false, true} {
 		inMemory(t, sim.Config{Latency: latency}, func(w *tenant) {
 			w.hold(sim.Reader)
-			if restarts {
-				time.AfterFunc(minute, w.restart)
+			restart := sync.OnceFunc(w.restart)
+			w.listener = func(context.Context, waitfor.Event) {
+				if restarts && w.elapsed() > minute {
+					restart()
+				}
 			}
 			grant := time.AfterFunc(day, func() {
 				w.az.Grant(sim.Grant{Role: sim.UserAccessAdministrator, Scope: sim.SubscriptionScope, Lag: minute})
