@@ -102,8 +102,14 @@ func (r *run) recordsRead(from, to time.Time) (n int) {
 // sighted reports whether a whole list with the job's grant arrived in the minute before a call ended. Another
 // call's may have come too late for it.
 func (r *run) sighted(c *call) bool {
+	var list string // that the denial rests on
+	for _, e := range r.exchanges {
+		if e.own && strings.HasSuffix(e.path, "/roleAssignments") && e.status == http.StatusOK && e.sent.Before(c.ended) {
+			list = e.path
+		}
+	}
 	return r.config.PageSize > 2 && slices.ContainsFunc(r.exchanges, func(e *exchange) bool {
-		return e.sighting && e.arrived() && e.answered.After(c.ended.Add(-minute)) && (e.call == c || e.answered.Before(c.ended.Add(-3*second)))
+		return e.sighting && e.path == list && e.arrived() && e.answered.After(c.ended.Add(-minute)) && (e.call == c || e.answered.Before(c.ended.Add(-3*second)))
 	})
 }
 
@@ -219,7 +225,11 @@ func (r *run) latestLimit(c *call, began time.Time) time.Time {
 		if previous.Verdict == waitfor.Pending && e.Verdict != waitfor.Pending || previous.Action+previous.PrincipalID != e.Action+e.PrincipalID { // limits count from now
 			limit, grace = clock.Later(limit, e.at.Add(max(unknown, cmp.Or(r.limits.Grace, 2*minute)))), max(grace, cmp.Or(r.limits.Grace, 2*minute))
 		}
-		switch previous = e; e.Reason {
+		if previous.Reason == waitfor.ReasonGroupNotFound && e.Reason == waitfor.ReasonNewScope { // nothing tells the group's true age
+			limit = clock.Later(limit, e.at.Add(pending))
+		}
+		previous = e
+		switch e.Reason {
 		case waitfor.ReasonRecentGrant:
 			limit = clock.Later(limit, r.grant.made.Add(pending))
 		case waitfor.ReasonRecentWrite, waitfor.ReasonSettling:
