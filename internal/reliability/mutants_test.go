@@ -39,7 +39,7 @@ var mutants = []mutant{
 	{"a timer is not stopped", noLeak, "internal/wait/weighing.go", "defer cancel()\n\tw.renew", "_ = cancel; w.renew"},
 	{"a goroutine is not awaited", noLeak, "internal/wait/confirm.go", "	var passes atomic.Int32", "	go time.Sleep(time.Hour); var passes atomic.Int32"},
 	{"it never denies", progress, "internal/verdict/decide.go", "c.weighable() && r.Complete && ", "false && "},
-	{"writes never end", progress, "internal/journal/journal.go", "case longAgo(j.honouredFor(a, w)):", "case false:"},
+	{"writes never end", progress, "internal/journal/journal.go", "replicaSpread = time.Minute", "replicaSpread = kept"},
 }
 
 // The compiler gets each edited file as an overlay, so the work tree does not change.
