@@ -208,8 +208,7 @@ func (w *accessWait) restate(err error, op operation) error {
 	if !w.hasID(at) {
 		at = ""
 	}
-	restated := *r
-	restated.Needs = []refusal.Need{w.need(op, at)}
+	restated := r.Restated(r.Reason, w.need(op, at))
 	if r.Reason == reason.AccessPolicy {
 		restated.Permission = op.wanted.policyName()
 		restated.Detail = "needs the permission " + op.wanted.collection + " " + op.wanted.permission
@@ -217,7 +216,7 @@ func (w *accessWait) restate(err error, op operation) error {
 			restated.Detail += ", probed with " + standIn.permission
 		}
 	}
-	return &restated
+	return restated
 }
 
 func (w *accessWait) need(op operation, vaultID scope.Scope) refusal.Need {

@@ -111,7 +111,7 @@ func newGranting(cred azcore.TokenCredential, a Assignment, o *waitfor.Options) 
 func (g *granting) try(ctx context.Context) (o wait.Outcome) {
 	if g.assignmentID == "" {
 		if err := g.assign(ctx); err != nil {
-			return wait.Outcome{Err: err, Refusal: refusal.FromError(err), Harmless: refusal.Status(err) == http.StatusTooManyRequests}
+			return wait.Outcome{Err: err, Refusal: refusal.FromError(err), Harmless: refusal.Throttled(err)}
 		}
 	}
 	if g.access != nil {

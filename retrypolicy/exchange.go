@@ -11,7 +11,6 @@ import (
 	"github.com/azsettle/azsettle/internal/clock"
 	"github.com/azsettle/azsettle/internal/reason"
 	"github.com/azsettle/azsettle/internal/refusal"
-	"github.com/azsettle/azsettle/internal/token"
 	"github.com/azsettle/azsettle/internal/wait"
 )
 
@@ -85,7 +84,7 @@ func (x *exchange) outcome(ctx context.Context) wait.Outcome {
 	if err == nil && !x.succeeded() {
 		err = refusal.AsError(x.resp)
 	}
-	read, throttled := refusal.IsRead(x.request.Method), refusal.Status(err) == http.StatusTooManyRequests
+	read, throttled := refusal.IsRead(x.request.Method), refusal.Throttled(err)
 	o := wait.Outcome{Err: err, Refusal: refusal.FromError(err), Harmless: read || throttled}
 	o.Unrepeatable = x.body != nil && !x.body.replayable()
 	o.Accepted = !read && x.resp != nil && x.resp.StatusCode < http.StatusMultipleChoices // a cancellation can overtake it
@@ -101,7 +100,10 @@ func (x *exchange) outcome(ctx context.Context) wait.Outcome {
 	if err != nil && !read && x.mayHaveApplied(err) {
 		x.engine.ObserveUnsure(ctx, x.sent)
 	}
-	if expires := token.Parse(x.bearer).Expires; !expires.IsZero() && x.resp != nil {
+	if x.resp == nil {
+		return o
+	}
+	if expires := x.engine.Azure.Seen.Claims(x.bearer).Expires; !expires.IsZero() {
 		skew, _ := clock.Skew(x.resp)
 		o.Expires = expires.Add(skew - clock.Tolerance)
 	}
@@ -116,6 +118,6 @@ func (x *exchange) mayHaveActed() bool {
 
 // mayHaveApplied reports whether a write that failed with err may have taken effect all the same.
 func (x *exchange) mayHaveApplied(err error) bool {
-	fault := refusal.Transient(err) && refusal.Status(err) != http.StatusTooManyRequests
+	fault := refusal.Transient(err) && !refusal.Throttled(err)
 	return x.sent != nil && (fault || x.lostBelow || refusal.HasCode(err, "RoleAssignmentExists"))
 }

@@ -61,7 +61,7 @@ func (r *retrying) try(ctx context.Context) wait.Outcome {
 	if o.Refusal == nil || o.Refusal.Request == nil {
 		// A throttled request was not processed. But a throttled read may be the poll of one that was.
 		last := refusal.Response(err)
-		o.Harmless = refusal.Status(err) == http.StatusTooManyRequests && last != nil && last.Request != nil && !refusal.IsRead(last.Request.Method)
+		o.Harmless = refusal.Throttled(err) && last != nil && last.Request != nil && !refusal.IsRead(last.Request.Method)
 		// The context can end after the write that was refused has gone through, while op polls it.
 		o.Accepted = r.refused != nil && acceptance(responses, r.refused) != nil
 		return o

@@ -179,13 +179,19 @@ func assigned(x exchange) {
 	role, _ := scope.TrailingGUID(p.RoleDefinitionID)
 	grants := slices.Contains([]string{"", "selfactivate", "adminassign"}, strings.ToLower(p.RequestType))
 	if grantee != "" && role != "" && grants {
-		x.add(grantee, Write{Effect: Assigned, ID: x.id, Scope: x.id.Parent(), Role: &rbac.Role{ID: role}})
+		x.add(grantee, assignment(x.id, role))
 	}
 }
 
 // Assigned notes a role assignment that the library itself has made or found.
 func (j *Journal) Assigned(who token.Identity, id scope.Scope, grantee, role string, at time.Time) {
-	j.add(who, grantee, Write{Effect: Assigned, ID: id, At: at, Scope: id.Parent(), Role: &rbac.Role{ID: role}})
+	w := assignment(id, role)
+	w.At = at
+	j.add(who, grantee, w)
+}
+
+func assignment(id scope.Scope, role string) Write {
+	return Write{Effect: Assigned, ID: id, Scope: id.Parent(), Role: &rbac.Role{ID: role}}
 }
 
 func principal(a Answer) []string { return []string{a.Principal} }

@@ -34,11 +34,16 @@ var (
 	signInCode = regexp.MustCompile(`AADSTS\d+`)
 )
 
-func readAnswer(resp *http.Response, body string) *answer {
-	a := &answer{status: resp.StatusCode, req: resp.Request}
-	if a.req == nil || a.req.URL == nil {
-		a.req = &http.Request{URL: &url.URL{}}
+// requestOf returns an empty request for a response that was built without one.
+func requestOf(resp *http.Response) *http.Request {
+	if resp.Request == nil || resp.Request.URL == nil {
+		return &http.Request{URL: &url.URL{}}
 	}
+	return resp.Request
+}
+
+func readAnswer(resp *http.Response, body string) *answer {
+	a := &answer{status: resp.StatusCode, req: requestOf(resp)}
 	if code := resp.Header.Get("x-ms-error-code"); code != "" {
 		a.codes = append(a.codes, code)
 	}

@@ -17,6 +17,9 @@ func (f Fault) Error() string { return string(f) }
 // net/http has no exported type for these ways to lose a connection.
 var lostConnection = regexp.MustCompile(`http2: (client connection lost|server sent GOAWAY)|stream error: stream ID|server closed idle connection`)
 
+// Throttled reports whether err is a 429, which shows that the request had no effect.
+func Throttled(err error) bool { return Status(err) == http.StatusTooManyRequests }
+
 // Transient reports whether err is a known fault of the service or the network, and so no answer to the request.
 func Transient(err error) bool {
 	if err == nil {

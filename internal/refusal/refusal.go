@@ -106,7 +106,7 @@ func FromError(err error) *Refusal {
 
 // Requested makes a refusal of an error response that the caller has asked to wait on.
 func Requested(err *azcore.ResponseError) *Refusal {
-	req := readAnswer(err.RawResponse, "").req
+	req := requestOf(err.RawResponse)
 	return &Refusal{Reason: reason.ShouldRetry, Err: err, Request: req, Needs: []Need{{Scope: string(scope.Nearest(req.URL.Path))}}}
 }
 

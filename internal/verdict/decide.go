@@ -20,7 +20,7 @@ var rows = []row{finalRefusal, notGathered, settling, recentWrite, missingGroup,
 func Decide(now time.Time, c Case) (Verdict, History) {
 	c.Facts.Records = news(c.Facts.Records, c.History.Records)
 	// A reconciler that repeats its writes must not put off its limit for ever.
-	latest := c.History.Refused.Add(orDefault(c.Limits.Unknown, c.Refusal.Bound(c.Need)) + LongGrace)
+	latest := c.History.Refused.Add(c.unknownLimit() + LongGrace)
 	c.Facts.Write.At = clock.Earlier(c.Facts.Write.At, latest)
 	c.Facts.NewScope.At = clock.Earlier(c.Facts.NewScope.At, latest)
 	var v Verdict
@@ -94,8 +94,13 @@ func recentWrite(_ time.Time, c Case) (Verdict, bool) {
 		// The write has ended since the last try, so the next try's 404 will stand.
 		return Verdict{Verdict: report.Pending, Reason: reason.RecentWrite, Limit: c.bound()}, true
 	}
+	return c.awaitWrite(), w.Match == rbac.Yes
+}
+
+func (c Case) awaitWrite() Verdict {
+	w := c.Facts.Write
 	limit := w.At.Add(min(c.Limits.pending(), cmp.Or(w.Limit, c.Limits.pending())))
-	return Verdict{Verdict: report.Pending, Reason: reason.RecentWrite, Detail: w.Detail, Limit: limit, Within: w.Scope}, w.Match == rbac.Yes
+	return Verdict{Verdict: report.Pending, Reason: reason.RecentWrite, Detail: w.Detail, Limit: limit, Within: w.Scope}
 }
 
 // missingGroup is row 2: the management group's name is still available.
@@ -131,11 +136,8 @@ func noGrant(now time.Time, c Case) (Verdict, bool) {
 
 // possibleWrite is row 1 once more: a write that may not have been applied, or may not reach the scope, is still a better
 // explanation than none.
-func possibleWrite(now time.Time, c Case) (Verdict, bool) {
-	possible := c.Facts.Write.Match == rbac.Maybe
-	c.Facts.Write.Match = rbac.Yes
-	v, _ := recentWrite(now, c)
-	return v, possible
+func possibleWrite(_ time.Time, c Case) (Verdict, bool) {
+	return c.awaitWrite(), c.Facts.Write.Match == rbac.Maybe
 }
 
 // unexplained is row 5: anything else.
@@ -160,10 +162,14 @@ func (c Case) weighable() bool {
 	return c.Refusal.Reason == reason.AccessRefused && c.Need.Action != ""
 }
 
+func (c Case) unknownLimit() time.Duration {
+	return orDefault(c.Limits.Unknown, c.Refusal.Bound(c.Need))
+}
+
 // bound is the limit of a refusal that nothing explains. It counts from the last time that something did.
 func (c Case) bound() time.Time {
 	h := c.History
-	limit := clock.Later(h.Start, h.Explained).Add(orDefault(c.Limits.Unknown, c.Refusal.Bound(c.Need)))
+	limit := clock.Later(h.Start, h.Explained).Add(c.unknownLimit())
 	changed := !h.Explained.IsZero() || c.Facts.Write.At.After(h.TimedOut) || c.Facts.Records.Grant.Newest.After(h.TimedOut)
 	if h.TimedOut.IsZero() || changed {
 		return limit

@@ -2,7 +2,6 @@ package wait
 
 import (
 	"context"
-	"net/http"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -111,7 +110,7 @@ func burst(ctx context.Context, probe Probe, n int) (passed int, fault, refused 
 		case refusal.FromError(err) != nil || !refusal.Transient(err):
 			refusals.CompareAndSwap(nil, &err)
 			cancel()
-		case refusal.Status(err) == http.StatusTooManyRequests || refusal.RetryAfter(refusal.Response(err)) > 0:
+		case refusal.Throttled(err), refusal.RetryAfter(refusal.Response(err)) > 0:
 			faults.Store(&err)
 			stopSending()
 		default:

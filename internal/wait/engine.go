@@ -66,7 +66,10 @@ func (e *Engine) Limits(ctx context.Context) verdict.Limits {
 
 // WithOperation returns a context whose waits have the Engine's limits, and share them.
 func (e *Engine) WithOperation(ctx context.Context) context.Context {
-	return with(ctx, func(s *settings) { s.limits, s.operation = s.limits.Over(e.limits), cmp.Or(s.operation, &operation{}) })
+	return with(ctx, func(s *settings) {
+		s.limits = e.Limits(ctx)
+		s.operation = cmp.Or(s.operation, &operation{})
+	})
 }
 
 // Span starts the span of a public operation that sends the library's own requests. Runs within it add their outcome,

@@ -10,7 +10,6 @@ import (
 	"github.com/azsettle/azsettle/internal/reason"
 	"github.com/azsettle/azsettle/internal/refusal"
 	"github.com/azsettle/azsettle/internal/token"
-	"github.com/azsettle/azsettle/internal/verdict"
 )
 
 // A refusedTry is a refusal, with whose it was and when. It does not change.
@@ -48,12 +47,4 @@ func (r refusedTry) place(need refusal.Need) string {
 		return strings.ToLower(r.Request.URL.Path)
 	}
 	return need.At().Stable().Key()
-}
-
-// answer puts one need to the journal.
-func (r refusedTry) answer(need refusal.Need, limits verdict.Limits) journal.Answer {
-	return journal.Answer{
-		Refusal: r.Refusal, Who: r.who, Route: r.route, Principal: r.principal(), Scope: need.At(),
-		Since: r.first, Pending: limits.Recently(),
-	}
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"net/http"
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
@@ -26,7 +25,7 @@ type run struct {
 
 func newRun(ctx context.Context, e *Engine, call Call, began time.Time) *run {
 	s := settingsOf(ctx)
-	s.limits = s.limits.Over(e.limits)
+	s.limits = e.Limits(ctx)
 	return &run{Engine: e, call: call, settings: s, began: began}
 }
 
@@ -58,7 +57,7 @@ func (c *run) deadlineError(ctx context.Context, missed time.Time) error {
 // interpret reports whether the call goes on after a try, and returns the refusal to weigh if there is a new one.
 // waiting means that it has been refused before.
 func (c *run) interpret(ctx context.Context, o Outcome, waiting bool) (*refusal.Refusal, bool) {
-	throttled := refusal.Status(o.Err) == http.StatusTooManyRequests
+	throttled := refusal.Throttled(o.Err)
 	r := o.Refusal
 	if r != nil && !c.doubts(r) {
 		r = nil

@@ -144,8 +144,13 @@ func (w *weighing) readsBack() bool {
 	return w.verdict.Reason != reason.GroupNotFound && w.Journal.ReadsBack(w.answer(w.verdict.Need))
 }
 
+// answer puts one need of the refusal to the journal.
 func (w *weighing) answer(need refusal.Need) journal.Answer {
-	return w.refused.answer(need, w.settings.limits)
+	r := w.refused
+	return journal.Answer{
+		Refusal: r.Refusal, Who: r.who, Route: r.route, Principal: r.principal(), Scope: need.At(),
+		Since: r.first, Pending: w.settings.limits.Recently(),
+	}
 }
 
 // evidenceContext keeps what the caller attached for its own request off ours.
