@@ -53,7 +53,7 @@ func (x *exchange) run(name string) error {
 		return nil
 	}
 	call := wait.Call{Name: name, Profile: wait.PolicyProfile, Try: x.retry, ShouldRetry: x.shouldRetry, Renewed: x.sender.setToken}
-	return x.engine.Resume(ctx, call, began, x.outcome(ctx))
+	return x.engine.Resume(ctx, call, began, x.endTry(ctx))
 }
 
 func (x *exchange) retry(ctx context.Context) wait.Outcome {
@@ -61,7 +61,7 @@ func (x *exchange) retry(ctx context.Context) wait.Outcome {
 		x.resp.Body.Close()
 	}
 	x.send(ctx)
-	return x.outcome(ctx)
+	return x.endTry(ctx)
 }
 
 func (x *exchange) succeeded() bool { return x.err == nil && x.resp.StatusCode < http.StatusBadRequest }
@@ -78,8 +78,17 @@ func (x *exchange) send(ctx context.Context) {
 	}
 }
 
+// endTry returns the last try's outcome, and tells the journal of a write that failed and may have been applied.
+func (x *exchange) endTry(ctx context.Context) wait.Outcome {
+	o := x.outcome() // first, or a POST would be taken for a repeat of itself
+	if o.Err != nil && !refusal.IsRead(x.request.Method) && x.mayHaveApplied(o.Err) {
+		x.engine.ObserveUnsure(ctx, x.sent)
+	}
+	return o
+}
+
 // outcome is the last answer as the wait reads it.
-func (x *exchange) outcome(ctx context.Context) wait.Outcome {
+func (x *exchange) outcome() wait.Outcome {
 	err := x.err
 	if err == nil && !x.succeeded() {
 		err = refusal.AsError(x.resp)
@@ -97,13 +106,10 @@ func (x *exchange) outcome(ctx context.Context) wait.Outcome {
 			o.Refusal = o.Refusal.Restated(reason.OutcomeUnknown, o.Refusal.Needs...)
 		}
 	}
-	if err != nil && !read && x.mayHaveApplied(err) {
-		x.engine.ObserveUnsure(ctx, x.sent)
-	}
 	if x.resp == nil {
 		return o
 	}
-	if expires := x.engine.Azure.Seen.Claims(x.bearer).Expires; !expires.IsZero() {
+	if expires := x.engine.Azure.Seen.Note(x.bearer).Expires; !expires.IsZero() {
 		skew, _ := clock.Skew(x.resp)
 		o.Expires = expires.Add(skew - clock.Tolerance)
 	}

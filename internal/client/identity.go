@@ -82,7 +82,7 @@ func (a *Azure) IdentityOf(req *http.Request) token.Identity {
 }
 
 func (a *Azure) identify(bearer, cloud string) token.Identity {
-	who := a.Seen.Claims(bearer).Identity
+	who := a.Seen.Note(bearer).Identity
 	who.Cloud = cloud
 	return who
 }

@@ -76,6 +76,7 @@ func (x exchange) record() {
 // is reports whether the request does method to one resource.
 func (x exchange) is(method string) bool { return x.id != "" && x.req.Method == method }
 
+// isPoll looks for the word first, because IsPoll allocates and every successful GET comes here.
 func (x exchange) isPoll() bool {
 	return strings.Contains(x.subject, "operation") && refusal.IsPoll(x.req)
 }
@@ -96,21 +97,28 @@ func (x exchange) add(subject string, w Write) {
 // than replicas need to agree.
 func (x exchange) create(id scope.Scope) {
 	w := Write{Effect: Created, ID: scope.Scope(id.Key())}
-	earlier, again := x.journal.Latest(x.who, Created, string(w.ID), kept)
-	switch {
-	case x.status() == http.StatusCreated:
-	case x.resp == nil,
-		again && !earlier.Unsure && !earlier.honoured.IsZero(),
-		x.is(http.MethodPut) && id.IsGroup() && x.status() == http.StatusOK:
+	if x.resp == nil || x.existed(id) {
 		w.honoured = time.Now()
 	}
 	x.add(string(w.ID), w)
 }
 
+// existed reports whether what a successful write has written is known to have been there before.
+func (x exchange) existed(id scope.Scope) bool {
+	if x.status() == http.StatusCreated {
+		return false
+	}
+	if x.is(http.MethodPut) && id.IsGroup() && x.status() == http.StatusOK {
+		return true // a new management group gets 202
+	}
+	earlier, found := x.journal.Latest(x.who, Created, id.Key(), kept)
+	return found && !earlier.Unsure && !earlier.honoured.IsZero()
+}
+
 // observeMissing notes that somebody else has deleted what the program created, so that the next PUT is a creation again.
 func (x exchange) observeMissing() {
 	if created, found := x.journal.Latest(x.who, Created, x.subject, kept); found && longAgo(created.honoured) {
-		x.fail(created.ID)
+		x.undoOnly(created.ID)
 	}
 }
 
@@ -120,7 +128,10 @@ func (x exchange) undo(id scope.Scope) {
 	}
 }
 
-func (x exchange) fail(id scope.Scope) { x.add(id.Key(), Write{Effect: Deleted, ID: id, alone: true}) }
+// undoOnly undoes the writes of one ID, and leaves those within it.
+func (x exchange) undoOnly(id scope.Scope) {
+	x.add(id.Key(), Write{Effect: Deleted, ID: id, alone: true})
+}
 
 func (x exchange) addScope(id, at scope.Scope) {
 	x.add(at.Key(), Write{Effect: NewScope, ID: id, Scope: at})

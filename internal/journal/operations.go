@@ -43,7 +43,7 @@ func (x exchange) observeOperation(target scope.Scope) {
 	switch {
 	case x.resp == nil:
 	case x.status() >= http.StatusBadRequest && target != "" && failedPoll(x.resp):
-		x.fail(target)
+		x.undoOnly(target)
 	case x.status() < http.StatusMultipleChoices:
 		onBody(x.resp, func(s refusal.OperationStatus) { x.observeStatus(target, s) })
 	}
@@ -67,7 +67,7 @@ func (x exchange) observeStatus(target scope.Scope, s refusal.OperationStatus) {
 	switch {
 	case target.Is(aliases) && !newAlias: // a read of an old one
 	case target != "" && s.Failed():
-		x.fail(target)
+		x.undoOnly(target)
 	case target.Is(aliases), s.SubscriptionLink != "":
 		if id, ok := scope.TrailingGUID(cmp.Or(s.SubscriptionLink, s.Properties.SubscriptionID)); ok {
 			x.addScopeOnce(scope.Scope("/subscriptions/" + id))

@@ -53,9 +53,9 @@ func (r *Reader) Grants(ctx context.Context, q Query) Evidence {
 	// The caller may hold a role on only a resource group or a resource. Few calls can share those lists, and most
 	// that cannot read the subscription hold no role at all.
 	budget := r.budgets.Ensure(r.key(subscription, ""), func() *rate.Limiter { return rate.NewLimiter(0.5, 30) })
-	thrifty := tooWide(e.Err) && q.Optional && !budget.Allow()
+	overBudget := tooWide(e.Err) && q.Optional && !budget.Allow()
 	places := []scope.Scope{subscription, q.Scope.Container(), q.Scope.Resource(), q.Scope}
-	if thrifty {
+	if overBudget {
 		places, q.MaxAge = places[:2], time.Hour
 	}
 	for _, at := range slices.Compact(places)[1:] {

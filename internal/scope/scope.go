@@ -72,8 +72,9 @@ var (
 // Mistake names what is wrong with a path that no resource can have, or returns "".
 func Mistake(path string) string {
 	group := groupPath.FindStringSubmatch(path)
+	idAsGroupName := group != nil && startsAnID.MatchString(group[1]) && !followsAGroup.MatchString(group[2])
 	switch {
-	case doubledPrefix.MatchString(path), group != nil && startsAnID.MatchString(group[1]) && !followsAGroup.MatchString(group[2]):
+	case doubledPrefix.MatchString(path), idAsGroupName:
 		return "it has a prefix twice, as when a whole ID is given in place of a name"
 	case group != nil && Group(group[1]).Name() != group[1]:
 		return "no management group can have that name; it may be the display name"

@@ -22,8 +22,8 @@ func NewSeen() *Seen {
 	return &Seen{seed: maphash.MakeSeed(), claims: recent.New[uint64, Claims](size, forEver), apps: recent.New[string, bool](size, forEver)}
 }
 
-// Claims notes a token, and returns its claims.
-func (s *Seen) Claims(token string) Claims {
+// Note remembers that a token's application has signed in, and returns its claims.
+func (s *Seen) Note(token string) Claims {
 	if token == "" {
 		return Claims{}
 	}

@@ -33,10 +33,10 @@ var (
 // A bucket hands out the turns of the causes that share a Bucket. It reserves nothing ahead, so a call that leaves has
 // nothing to give back.
 type bucket struct {
-	all      *rate.Limiter // a little under Azure's, for the backlog that a success releases
-	doubtful *rate.Limiter // for tries that will probably be refused, which leave room for the program's other work
-	direct   *rate.Limiter // for requests without a turn. Not all are counted, so that they cannot starve the turns.
-	scouts   *rate.Limiter // for the calls that get turns of their own
+	all           *rate.Limiter // a little under Azure's, for the backlog that a success releases
+	likelyRefused *rate.Limiter // for tries that will probably be refused, which leave room for the program's other work
+	direct        *rate.Limiter // for requests without a turn. Not all are counted, so that they cannot starve the turns.
+	ownTurns      *rate.Limiter // for the calls that get turns of their own
 
 	causes   map[string]*cause
 	rotation rotation[*cause]
@@ -51,7 +51,7 @@ type bucket struct {
 
 func newBucket(l Limit) *bucket {
 	return &bucket{
-		all: l.share(0.95, l.size*95/100), doubtful: l.share(0.75, 20), direct: l.share(0.85, l.size), scouts: rate.NewLimiter(1, 4),
+		all: l.share(0.95, l.size*95/100), likelyRefused: l.share(0.75, 20), direct: l.share(0.85, l.size), ownTurns: rate.NewLimiter(1, 4),
 		causes: map[string]*cause{}, pauses: map[string]time.Time{},
 	}
 }
@@ -64,10 +64,10 @@ func (l Limit) share(part rate.Limit, burst int) *rate.Limiter {
 }
 
 // room is when each limiter next has a token.
-type room struct{ all, doubtful time.Time }
+type room struct{ all, likelyRefused time.Time }
 
 func (b *bucket) room(now time.Time) room {
-	return room{nextToken(b.all, now), nextToken(b.doubtful, now)}
+	return room{nextToken(b.all, now), nextToken(b.likelyRefused, now)}
 }
 
 func nextToken(l *rate.Limiter, now time.Time) time.Time {
@@ -85,7 +85,7 @@ func (b *bucket) due(c *cause, r room) time.Time {
 		return at
 	}
 	if !c.passing {
-		at = clock.Later(at, r.doubtful)
+		at = clock.Later(at, r.likelyRefused)
 	}
 	return clock.Later(at, c.next)
 }
@@ -114,7 +114,7 @@ func (b *bucket) charge(c *cause, now time.Time) {
 		b.all.AllowN(now, 1)
 	}
 	if c.urgent == 0 && !c.passing {
-		b.doubtful.AllowN(now, 1)
+		b.likelyRefused.AllowN(now, 1)
 	}
 }
 

@@ -41,7 +41,7 @@ func (c *cause) giveTurn(now time.Time) {
 	c.woken = max(0, c.woken-1)
 	c.next = now.Add(stagger)
 	if c.woken == 0 {
-		c.next = now.Add(Pause(now.Sub(c.newest), c.members.len()))
+		c.next = now.Add(Interval(now.Sub(c.newest), c.members.len()))
 	}
 	c.members.served(m.place)
 	m.stopWaiting()
@@ -57,13 +57,13 @@ type Member struct {
 
 	waiting, urgent bool
 	woken           bool      // its last turn followed another's success
-	scoutSince      time.Time // or zero
+	ownTurnsSince   time.Time // or zero
 }
 
 // OwnTurn returns when a call that last tried at the given time may try out of turn, if it may. That is whenever its wait
 // has doubled, for all but those that arrived in a rush: so no crowd, earlier or later, can starve it.
 func (m *Member) OwnTurn(tried time.Time) (time.Time, bool) {
-	return tried.Add(max(longestPause*5/4, tried.Sub(m.scoutSince))), !m.scoutSince.IsZero()
+	return tried.Add(max(longestPause*5/4, tried.Sub(m.ownTurnsSince))), !m.ownTurnsSince.IsZero()
 }
 
 // Wait reports whether the call's turn came before until, and before ctx ended. An urgent turn waits only for room in
@@ -132,7 +132,7 @@ func (m *Member) Refused() {
 	c := m.cause
 	c.passing = false
 	if c.members.len() == 1 { // a slow try does not use up its own pause
-		c.next = time.Now().Add(Pause(time.Since(c.newest), 1))
+		c.next = time.Now().Add(Interval(time.Since(c.newest), 1))
 		c.woken = 0
 	}
 }

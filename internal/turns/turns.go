@@ -58,8 +58,8 @@ func (s *Scheduler) bucket(name Bucket) *bucket {
 // Join adds a call to a cause. It was first refused at first, and last at last.
 func (s *Scheduler) Join(name Cause, first, last time.Time) *Member {
 	m := s.join(name, first, last)
-	if m.cause.bucket.scouts.Allow() {
-		m.scoutSince = first
+	if m.cause.bucket.ownTurns.Allow() {
+		m.ownTurnsSince = first
 	}
 	return m
 }
@@ -67,7 +67,7 @@ func (s *Scheduler) Join(name Cause, first, last time.Time) *Member {
 func (s *Scheduler) join(name Cause, first, last time.Time) *Member {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	b, next := s.bucket(name.Bucket), last.Add(Pause(last.Sub(first), 1))
+	b, next := s.bucket(name.Bucket), last.Add(Interval(last.Sub(first), 1))
 	c := b.causes[name.Name]
 	if c == nil {
 		c = &cause{Cause: name, bucket: b, next: next}
@@ -130,7 +130,7 @@ func (s *Scheduler) Slot(who token.Identity, waited time.Duration) time.Time {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now, b := time.Now(), s.bucket(Bucket{Who: who})
-	if waited < lastSlot && b.scouts.Allow() {
+	if waited < lastSlot && b.ownTurns.Allow() {
 		return now
 	}
 	slot := clock.Later(now, b.nextSlot)
@@ -141,9 +141,9 @@ func (s *Scheduler) Slot(who token.Identity, waited time.Duration) time.Time {
 	return slot
 }
 
-// Pause is the time between the tries of so many calls, the newest of which has waited so long. Its jitter comes from
+// Interval is the time between the tries of so many calls, the newest of which has waited so long. Its jitter comes from
 // the clock, so that a run in virtual time can be repeated.
-func Pause(waited time.Duration, calls int) time.Duration {
+func Interval(waited time.Duration, calls int) time.Duration {
 	longest := max(crowdPause.Seconds(), longestPause.Seconds()/math.Pow(float64(calls), 0.25))
 	seconds := min(max(math.Sqrt(waited.Seconds())/2, shortestPause.Seconds()), longest)
 	jitter := 0.8 + 0.4*rand.New(rand.NewPCG(uint64(time.Now().UnixNano()), uint64(waited))).Float64()

@@ -18,7 +18,7 @@ var rows = []row{finalRefusal, notGathered, settling, recentWrite, missingGroup,
 
 // Decide gives the verdict on a case, and the history for the next.
 func Decide(now time.Time, c Case) (Verdict, History) {
-	c.Facts.Records = news(c.Facts.Records, c.History.Records)
+	c.Facts.Records = recordsToUse(c.Facts.Records, c.History.Records)
 	// A reconciler that repeats its writes must not put off its limit for ever.
 	latest := c.History.Refused.Add(c.unknownLimit() + LongGrace)
 	c.Facts.Write.At = clock.Earlier(c.Facts.Write.At, latest)
@@ -31,22 +31,26 @@ func Decide(now time.Time, c Case) (Verdict, History) {
 		}
 	}
 	v.Need = c.Need
-	v.Patience = clock.Later(v.Patience, v.Limit)
+	v.PauseLimit = clock.Later(v.PauseLimit, v.Limit)
 	if c.Facts.At.IsZero() {
 		return v, c.History
 	}
 	return scheduleRead(v, c), remember(now, v, c)
 }
 
-// news returns the records to go by. A read that fails says nothing against an earlier one.
-func news(read, earlier Records) Records {
+// recordsToUse returns what was just read, unless that read failed and an earlier one found more.
+func recordsToUse(read, earlier Records) Records {
 	failed := read.Listed && !read.Complete && !read.GroupMissing && read.Grant.Match == rbac.No
-	known := earlier.Complete || earlier.GroupMissing
-	if failed && (earlier.Grant.Match != rbac.No || known && read.Fault) {
-		earlier.Fault, earlier.Read = read.Fault, rbac.Stamp{}
-		return earlier
+	switch {
+	case !failed:
+		return read
+	case earlier.Grant.Match != rbac.No: // a grant that was seen stays
+	case read.Fault && (earlier.Complete || earlier.GroupMissing): // so does a "no", through a fault that may pass
+	default:
+		return read
 	}
-	return read
+	earlier.Fault, earlier.Read = read.Fault, rbac.Stamp{}
+	return earlier
 }
 
 func remember(now time.Time, v Verdict, c Case) History {

@@ -70,7 +70,7 @@ type History struct {
 	TimedOut time.Time // when a wait for the same cause ran out, if nothing has succeeded or changed since
 
 	Last      Verdict
-	Records   Records   // the last that were any news
+	Records   Records   // the last that a verdict went by
 	NoSince   time.Time // since when the records have said "no"
 	Explained time.Time // when the verdict was last Pending
 }
@@ -84,9 +84,9 @@ type Verdict struct {
 	// Within is the scope of the change that explains the refusal, if there is one.
 	Within scope.Scope
 
-	// Final means that the wait is over. Otherwise it lasts until Limit, or through a pause until Patience.
-	Final           bool
-	Limit, Patience time.Time
+	// Final means that the wait is over. Otherwise it lasts until Limit, or through a pause until PauseLimit.
+	Final             bool
+	Limit, PauseLimit time.Time
 	// ReadAt is when the evidence is next due, and Read how fresh it must be then.
 	ReadAt time.Time
 	Read   rbac.Freshness

@@ -90,7 +90,7 @@ func Next(now time.Time, v Verdict, p Progress) Step {
 // paused is the step during a Retry-After, which holds back tries and reads alike.
 func paused(v Verdict, p Progress) Step {
 	switch {
-	case p.Unrepeatable, p.PausedUntil.After(v.Patience):
+	case p.Unrepeatable, p.PausedUntil.After(v.PauseLimit):
 		return Step{Action: GiveUp}
 	case p.NoWait:
 		return Step{Action: AskAgain, Until: p.PausedUntil}

@@ -18,9 +18,9 @@ func TestNext(t *testing.T) {
 	)
 	const limit = 10 * minute
 	lastTry := limit - verdict.Slack
-	waiting := v{Limit: at(limit), Patience: at(limit), ReadAt: at(time.Hour)}
-	reading := v{Limit: at(limit), Patience: at(limit), ReadAt: at(minute)}
-	grace := v{Verdict: report.Denied, Limit: at(20 * second), Patience: at(limit), ReadAt: at(20 * second)}
+	waiting := v{Limit: at(limit), PauseLimit: at(limit), ReadAt: at(time.Hour)}
+	reading := v{Limit: at(limit), PauseLimit: at(limit), ReadAt: at(minute)}
+	grace := v{Verdict: report.Denied, Limit: at(20 * second), PauseLimit: at(limit), ReadAt: at(20 * second)}
 	settling := v{Limit: at(limit), ReadAt: at(time.Hour), TryAt: at(90 * second)}
 
 	for name, c := range map[string]struct {

@@ -25,12 +25,12 @@ const (
 // in several more reads.
 func (c Case) no(now time.Time, why reason.Reason) Verdict {
 	end := c.graceEnd(now, why)
-	v := Verdict{Verdict: report.Denied, Reason: why, Limit: end, Patience: c.bound(), ReadAt: end}
+	v := Verdict{Verdict: report.Denied, Reason: why, Limit: end, PauseLimit: c.bound(), ReadAt: end}
 	v.Read = rbac.Freshness{MaxAge: readGap, ConfirmSince: end}
 	if !end.After(c.History.Called) {
 		v.Read.MaxAge = 0 // a grant may have been made just before this call
 	}
-	if c.hasty(why) {
+	if c.oneReadSuffices(why) {
 		v.Read.ConfirmSince = time.Time{}
 	}
 	read := c.Facts.Records.Read
@@ -49,8 +49,8 @@ func (c Case) no(now time.Time, why reason.Reason) Verdict {
 	return v
 }
 
-// hasty reports whether one fresh read is enough.
-func (c Case) hasty(why reason.Reason) bool {
+// oneReadSuffices reports whether one fresh read is enough.
+func (c Case) oneReadSuffices(why reason.Reason) bool {
 	stands := c.History.Last.Final && c.History.Last.Reason == why // an earlier call under NoWait was denied
 	return c.Limits.Grace < 0 || stands || c.Facts.Records.GroupDeleted
 }
@@ -66,7 +66,7 @@ func (c Case) noSince(now time.Time) time.Time {
 }
 
 func (c Case) graceEnd(now time.Time, why reason.Reason) time.Time {
-	if c.hasty(why) {
+	if c.oneReadSuffices(why) {
 		return c.History.Called
 	}
 	since := c.noSince(now)

@@ -138,7 +138,7 @@ func (e *Engine) Run(ctx context.Context, call Call) (_ Result, err error) {
 }
 
 // Resume is Run for a call whose first try began at the given time and failed. Calls that succeed get no span, so its
-// span begins only now. It reports whether the wait gave up; otherwise the last try's outcome stands.
+// span begins only now. It returns an error if the wait gave up. With nil, the last try's outcome stands.
 func (e *Engine) Resume(ctx context.Context, call Call, began time.Time, first Outcome) (gaveUp error) {
 	w := newWaiter(newRun(ctx, e, call, began))
 	w.attempts = 1

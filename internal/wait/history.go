@@ -49,7 +49,14 @@ func newHistories() *recent.Map[historyKey, history] {
 // A memory keeps the histories of a call's needs: in the Tracker under NoWait, and otherwise only for the call.
 type memory struct {
 	*run
-	histories *recent.Map[historyKey, history] // nil until the first refusal
+	histories *recent.Map[historyKey, history]
+}
+
+func newMemory(r *run) memory {
+	if r.settings.noWait {
+		return memory{r, r.tracker.histories}
+	}
+	return memory{r, newHistories()}
 }
 
 // keys returns where a need's history is kept: by its place, and by its job in case the next try makes up a new name.
@@ -63,16 +70,9 @@ func (m *memory) keys(r refusedTry, need refusal.Need) (byPlace, byJob historyKe
 	return byPlace, byJob
 }
 
-// cases returns a case for each need of a refusal.
-func (m *memory) cases(r refusedTry) []verdict.Case {
-	beginning := m.histories == nil && !m.settings.noWait
-	if beginning {
-		m.histories = newHistories()
-	}
-	if m.settings.noWait {
-		m.histories = m.tracker.histories
-	}
-	inherited := m.settings.noWait && m.inheritsJob(r)
+// cases returns a case for each need of a refusal. firstOfCall means that the call has had no other.
+func (m *memory) cases(r refusedTry, firstOfCall bool) []verdict.Case {
+	inherited := m.settings.noWait && m.adoptJob(r)
 	cases := make([]verdict.Case, len(r.Needs))
 	for i, need := range r.Needs {
 		h := verdict.History{Refused: r.first}
@@ -80,8 +80,8 @@ func (m *memory) cases(r refusedTry) []verdict.Case {
 			h = m.recall(r, need)
 		}
 		h.Start = h.Refused
-		if beginning {
-			h.Start = r.first
+		if firstOfCall && !m.settings.noWait {
+			h.Start = r.first // within Retry, that of an earlier wait
 		}
 		h.Called = r.at
 		h.TimedOut = m.lastTimeout(r, need)
@@ -90,9 +90,9 @@ func (m *memory) cases(r refusedTry) []verdict.Case {
 	return cases
 }
 
-// inheritsJob reports whether this is the first that the Tracker sees of a job that is older than itself. The refusal is
-// then taken for the one that began the job. Callers may store that time in whole seconds.
-func (m *memory) inheritsJob(r refusedTry) bool {
+// adoptJob notes a job that is older than the Tracker, and reports whether it was unknown until now. The refusal is then
+// taken for the one that began the job. Callers may store that time in whole seconds.
+func (m *memory) adoptJob(r refusedTry) bool {
 	older := r.first.Before(m.tracker.made.Add(-time.Second))
 	return older && m.histories.Add(historyKey{route: journal.NamedRoute(r.who).Kind, job: r.first.UnixNano()}, history{})
 }
@@ -155,17 +155,25 @@ func (m *memory) timeoutKey(r refusedTry, need refusal.Need) timeoutKey {
 func (m *memory) lastTimeout(r refusedTry, need refusal.Need) time.Time {
 	key := m.timeoutKey(r, need)
 	at, found := m.tracker.timeouts.Get(key)
-	named := slices.ContainsFunc(m.settings.changes, func(c verdict.Change) bool { return !c.At.Before(at) })
-	if !found || named || m.Journal.SucceededSince(key.route, at) || m.Journal.ChangedSince(at) {
-		return time.Time{}
+	switch {
+	case !found:
+	case m.Journal.SucceededSince(key.route, at):
+	case m.Journal.ChangedSince(at):
+	case slices.ContainsFunc(m.settings.changes, func(c verdict.Change) bool { return !c.At.Before(at) }):
+	default:
+		return at
 	}
-	return at
+	return time.Time{}
 }
 
 // noteTimeout remembers a wait that ran its whole length, unless nothing tells whether a later one has the same cause.
 func (m *memory) noteTimeout(r refusedTry, cases []verdict.Case) {
-	untold := []reason.Reason{reason.ShouldRetry, reason.Unavailable, reason.SignIn} // the next credential may have another secret
-	if slices.Contains(untold, r.Reason) || r.principal() == "" {
+	switch {
+	case r.Reason == reason.ShouldRetry, r.Reason == reason.Unavailable: // neither names a cause
+		return
+	case r.Reason == reason.SignIn: // the next credential may have another secret
+		return
+	case r.principal() == "": // the next call may be somebody else's
 		return
 	}
 	for _, c := range cases {

@@ -29,7 +29,7 @@ type waiter struct {
 
 func newWaiter(r *run) *waiter {
 	return &waiter{
-		run: r, weighing: weighing{run: r, memory: memory{run: r}}, queue: queue{run: r}, reporter: reporter{run: r},
+		run: r, weighing: weighing{run: r, memory: newMemory(r)}, queue: queue{run: r}, reporter: reporter{run: r},
 		progress: verdict.Progress{NoWait: r.settings.noWait},
 	}
 }
@@ -112,10 +112,14 @@ func (w *waiter) record(ctx context.Context, o Outcome) bool {
 	w.progress.Tried = time.Now()
 	w.weighing.passed = o.unconfirmed()
 	w.reporter.hasNews = true
-	r, goesOn := w.interpret(ctx, o, w.weighing.begun())
+	waiting := w.weighing.begun()
+	r, goesOn := w.interpret(ctx, o, waiting)
 	if r != nil {
 		w.weighing.setRefusal(r)
 		w.queue.follow(w.weighing.refused, w.weighing.verdict)
+	}
+	if r != nil && !waiting {
+		w.queue.chargeFirstTry()
 	}
 	if w.weighing.begun() {
 		w.queue.pause(refusal.RetryAfter(refusal.Response(o.Err)))
@@ -148,7 +152,7 @@ func (w *waiter) giveUp(ctx context.Context, step verdict.Step) error {
 	case verdict.MissDeadline:
 		e.Err = errors.Join(w.deadlineError(ctx, w.progress.Deadline), e.Err)
 	}
-	if step.Action != verdict.AskAgain && w.progress.PausedUntil.After(clock.Earlier(v.Patience, w.progress.Deadline)) {
+	if step.Action != verdict.AskAgain && w.progress.PausedUntil.After(clock.Earlier(v.PauseLimit, w.progress.Deadline)) {
 		e.Detail = "Azure asked for a pause that outlasts the limit"
 	}
 	w.weighing.memory.save(refused, w.weighing.cases)

@@ -32,10 +32,14 @@ func (q *queue) follow(r refusedTry, v verdict.Verdict) {
 	q.cause = causeOf(q.call, r, v)
 	v.Within = ""
 	q.unexplained = causeOf(q.call, r, v)
-	if q.refused.Refusal == nil && !q.cause.Prepaid {
-		q.tracker.turns.Charge(q.cause.Bucket) // the first try had no turn
-	}
 	q.refused = r
+}
+
+// chargeFirstTry counts the one try that had no turn. The library's own requests have been counted already.
+func (q *queue) chargeFirstTry() {
+	if !q.cause.Prepaid {
+		q.tracker.turns.Charge(q.cause.Bucket)
+	}
 }
 
 // causeOf names an action, and the change that explains its refusal or else the enclosing scope.
@@ -112,7 +116,7 @@ func (q *queue) leave() {
 func (q *queue) retryAfter(limit, tryAt, pausedUntil time.Time) time.Duration {
 	now := time.Now()
 	waited := now.Sub(q.refused.first)
-	next := clock.Later(now.Add(turns.Pause(waited, 1)), tryAt)
+	next := clock.Later(now.Add(turns.Interval(waited, 1)), tryAt)
 	next = clock.Later(clock.Earlier(next, limit), pausedUntil)
 	next = clock.Later(next, q.tracker.turns.Slot(q.refused.who, waited))
 	return max(next.Sub(now), time.Millisecond)

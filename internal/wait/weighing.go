@@ -59,7 +59,7 @@ func (w *weighing) setRefusal(r *refusal.Refusal) {
 		return
 	}
 	w.memory.save(previous, w.cases)
-	w.cases = w.memory.cases(w.refused)
+	w.cases = w.memory.cases(w.refused, previous.Refusal == nil)
 	w.verdict = verdict.Verdict{Need: r.Needs[0]}
 }
 
