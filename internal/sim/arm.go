@@ -70,6 +70,8 @@ func (a *Azure) routeARM(c *call) reply {
 		return a.serveDeployment(c, t)
 	case "microsoft.keyvault/vaults":
 		return a.manageVault(c, t)
+	case "microsoft.keyvault/locations/deletedvaults", "microsoft.keyvault/deletedvaults", "microsoft.keyvault/locations/operationresults":
+		return a.serveDeletedVaults(c, t)
 	case "microsoft.keyvault/vaults/accesspolicies":
 		return a.updateAccessPolicies(c, t)
 	}

@@ -15,6 +15,8 @@ type Config struct {
 	Lags   Lags
 	Quirks Quirks
 	PIM    PIM
+	// Unregistered lists the providers, such as "Microsoft.KeyVault", that a subscription must register before use.
+	Unregistered []string
 
 	// Replicas answer requests at random. A lagging change reaches the first when its lag is over and the last
 	// ReplicaSpread later. A change with no lag reaches all at once.
@@ -51,7 +53,16 @@ type Lags struct {
 	NameCheck      time.Duration // until checkNameAvailability knows a new management group
 	Subscription   time.Duration // until a new or moved subscription inherits roles
 	Resource       time.Duration // until a new resource stops answering 404
-	Principal      time.Duration // until a new directory group has replicated
+	Change         time.Duration // until reads and lists show that a resource or role definition was updated or deleted
+	Principal      time.Duration // until a new directory object, or a new identity's principal, has replicated
+	Directory      time.Duration // until Graph shows a change to an object: a PATCH, a member, a credential, its deletion
+	Lock           time.Duration // until a lock, or its deletion, is enforced
+	Policy         time.Duration // until a policy assignment, its deletion or an exemption is enforced
+	Provider       time.Duration // until a subscription can use a provider that it has registered
+	Network        time.Duration // until a vault or storage account enforces its changed network rules
+	VaultItem      time.Duration // until a secret's, key's or certificate's update shows, or its delete, recovery or purge ends
+	VaultPurge     time.Duration // until a purged vault's name is free, counted from the end of the operation
+	AccountDNS     time.Duration // until a new storage account's name resolves
 	AccessPolicy   time.Duration // until a vault enforces its changed access policies
 	VaultDNS       time.Duration // until a new vault's name resolves
 	WhatIf         time.Duration // until a what-if ends
@@ -92,6 +103,8 @@ type Quirks struct {
 
 	// VaultValidatesFirst makes a vault reject a malformed body before it checks the caller's access.
 	VaultValidatesFirst bool
+	// PurgeLooksRecoverable answers ObjectIsDeletedButRecoverable, not ObjectIsBeingDeleted, while a purge holds a name.
+	PurgeLooksRecoverable bool
 	// DirectoryForbidden refuses reads of directory objects, as Graph does without a permission such as
 	// Directory.Read.All.
 	DirectoryForbidden bool

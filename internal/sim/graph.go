@@ -84,3 +84,5 @@ func (a *Azure) directoryObject(c *call, p *principal) object {
 	}
 	return body
 }
+
+type directoryState struct{}

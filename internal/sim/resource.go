@@ -73,7 +73,7 @@ func (a *Azure) deleteWithin(scopeKey string) {
 		return found && (rest == "" || rest[0] == '/')
 	}
 	maps.DeleteFunc(a.resources, func(key string, _ *resource) bool { return within(key) })
-	maps.DeleteFunc(a.vaults, func(_ string, v *vault) bool { return within(keyOf(v.id)) })
+	a.deleteVaults(within)
 	maps.DeleteFunc(a.accounts, func(_ string, s *account) bool { return within(keyOf(s.id)) })
 	for _, g := range a.assignments {
 		if within(g.scopeKey) && g.live() {

@@ -65,6 +65,7 @@ type Azure struct {
 	vaults       map[string]*vault
 	accounts     map[string]*account
 	pim          pimState
+	directory    directoryState
 }
 
 // New returns a tenant with a root group, one subscription, one resource group and the caller.

@@ -27,6 +27,7 @@ const (
 	SubscriptionID    = sim.SubscriptionID
 	ResourceGroupName = sim.ResourceGroupName
 	CallerID          = sim.CallerID
+	ClientAddress     = sim.ClientAddress // where every request comes from, as network rules see it
 
 	RootScope          = sim.RootScope
 	SubscriptionScope  = sim.SubscriptionScope
@@ -38,6 +39,8 @@ type Options struct {
 	// Cloud is cloud.AzurePublic, cloud.AzureGovernment or cloud.AzureChina. Other clouds' hosts do not resolve.
 	Cloud cloud.Configuration
 	Lags  Lags
+	// UnregisteredProviders, such as "Microsoft.KeyVault", must be registered in a subscription before it can use them.
+	UnregisteredProviders []string
 
 	// Replicas answer requests at random. A lagging change reaches the first when its lag is over and the last
 	// ReplicaSpread later, so that in between a success may be followed by a refusal.
@@ -54,10 +57,19 @@ type Lags struct {
 	ManagementGroup time.Duration // until a new or moved group inherits roles; till then even its creator gets 403
 	Subscription    time.Duration // until a new or moved subscription inherits roles
 	Resource        time.Duration // until a new resource stops answering 404
-	Principal       time.Duration // until a new directory group has replicated
+	Change          time.Duration // until reads and lists show that a resource or role definition was updated or deleted
+	Principal       time.Duration // until a new directory object, or a new identity's principal, has replicated
+	Directory       time.Duration // until Graph shows a change to an object: a PATCH, a member, a credential, its deletion
 	PIMGroup        time.Duration // further, until PIM knows a directory group; also for one that a test adds
 	AccessPolicy    time.Duration // until a vault enforces its changed access policies
 	VaultDNS        time.Duration // until a new vault's name resolves
+	AccountDNS      time.Duration // until a new storage account's name resolves
+	VaultItem       time.Duration // until a secret's, key's or certificate's update shows, or its delete, recovery or purge ends
+	VaultPurge      time.Duration // until a purged vault's name is free
+	Network         time.Duration // until a vault or storage account enforces its changed network rules
+	Lock            time.Duration // until a lock, or its deletion, is enforced
+	Policy          time.Duration // until a policy assignment, its deletion or an exemption is enforced
+	Provider        time.Duration // until a subscription can use a provider that it has registered
 	WhatIf          time.Duration // until a what-if ends
 }
 
@@ -73,10 +85,12 @@ func New(o *Options) *Azure {
 	}
 	l := o.Lags
 	return &Azure{sim.New(sim.Config{
-		Cloud: o.Cloud, Seed: o.Seed, Replicas: o.Replicas, ReplicaSpread: o.ReplicaSpread,
+		Cloud: o.Cloud, Seed: o.Seed, Replicas: o.Replicas, ReplicaSpread: o.ReplicaSpread, Unregistered: o.UnregisteredProviders,
 		Lags: sim.Lags{
 			Assignment: l.Assignment, Definition: l.RoleDefinition, Group: l.ManagementGroup, Subscription: l.Subscription,
 			Resource: l.Resource, Principal: l.Principal, AccessPolicy: l.AccessPolicy, VaultDNS: l.VaultDNS, WhatIf: l.WhatIf,
+			Change: l.Change, Directory: l.Directory, AccountDNS: l.AccountDNS, VaultItem: l.VaultItem, VaultPurge: l.VaultPurge,
+			Network: l.Network, Lock: l.Lock, Policy: l.Policy, Provider: l.Provider,
 		},
 		PIM: sim.PIM{GroupLag: l.PIMGroup},
 	})}
