@@ -40,20 +40,9 @@ func (a *Azure) signIn(c *call) reply {
 	if err != nil || form.Get("grant_type") != "client_credentials" {
 		return loginError(c, http.StatusBadRequest, "unsupported_grant_type", 70003, "The grant type is not supported.")
 	}
-	appID := form.Get("client_id")
-	p := a.apps[strings.ToLower(appID)]
-	if p == nil || p.deleted || !c.sees(p.known) {
-		return loginError(c, http.StatusBadRequest, "unauthorized_client", 700016,
-			"Application with identifier '%s' was not found in the directory '%s'.", appID, TenantID)
-	}
-	if assertion := form.Get("client_assertion"); assertion != "" {
-		if assertion != p.Assertion || !c.sees(p.canSignIn) {
-			return loginError(c, http.StatusBadRequest, "invalid_request", 70021,
-				"No matching federated identity record found for presented assertion.")
-		}
-	} else if p.Secret == "" || form.Get("client_secret") != p.Secret || !c.sees(p.canSignIn) {
-		return loginError(c, http.StatusUnauthorized, "invalid_client", 7000215,
-			"Invalid client secret provided for a secret added to app '%s'.", p.AppID)
+	p, refusal := a.authenticateClient(c, form)
+	if refusal.refused() {
+		return refusal
 	}
 	// MSAL adds the OpenID scopes to the one that was asked for.
 	for scope := range strings.FieldsSeq(form.Get("scope")) {
@@ -61,11 +50,54 @@ func (a *Azure) signIn(c *call) reply {
 			return okReply(object{
 				"token_type":   "Bearer",
 				"expires_in":   wholeSeconds(a.cfg.TokenLifetime),
-				"access_token": a.issue(p, TenantID, scope).text,
+				"access_token": a.issue(c.view, p, TenantID, scope).text,
 			})
 		}
 	}
 	return loginError(c, http.StatusBadRequest, "invalid_scope", 1002012, "The scope must end in /.default.")
+}
+
+func (a *Azure) authenticateClient(c *call, form url.Values) (*principal, reply) {
+	appID := form.Get("client_id")
+	p := a.apps[strings.ToLower(appID)]
+	app := a.directory.byAppID(c.view, applicationKind, appID) // nil for a principal that Graph did not create
+	if p == nil || !p.existsIn(c.view) {
+		if app != nil {
+			return nil, loginError(c, http.StatusUnauthorized, "invalid_client", 7000229,
+				"The client application %s is missing service principal in the tenant %s.", appID, TenantID)
+		}
+		return nil, loginError(c, http.StatusBadRequest, "unauthorized_client", 700016,
+			"Application with identifier '%s' was not found in the directory '%s'.", appID, TenantID)
+	}
+	if assertion := form.Get("client_assertion"); assertion != "" {
+		if !p.acceptsAssertion(c.view, app, assertion) {
+			return nil, loginError(c, http.StatusBadRequest, "invalid_request", 70021,
+				"No matching federated identity record found for presented assertion.")
+		}
+	} else if !p.acceptsSecret(c.view, app, form.Get("client_secret")) {
+		return nil, loginError(c, http.StatusUnauthorized, "invalid_client", 7000215,
+			"Invalid client secret provided for a secret added to app '%s'.", p.AppID)
+	}
+	return p, reply{}
+}
+
+func (p *principal) acceptsAssertion(v view, app *directoryObject, assertion string) bool {
+	if assertion == p.Assertion {
+		return v.sees(p.canSignIn)
+	}
+	return app != nil && app.trusts(v, assertion)
+}
+
+func (p *principal) acceptsSecret(v view, app *directoryObject, secret string) bool {
+	switch {
+	case secret == "":
+		return false
+	case secret == p.Secret:
+		return v.sees(p.canSignIn)
+	case p.hasPassword(v, secret):
+		return true
+	}
+	return app != nil && app.hasPassword(v, secret)
 }
 
 func loginError(c *call, status int, kind string, number int, format string, args ...any) reply {

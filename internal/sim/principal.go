@@ -32,10 +32,8 @@ type Principal struct {
 
 type principal struct {
 	Principal
-	created                      time.Time
-	known, knownToARM, canSignIn moment
-	deleted                      bool
-	memberOf                     []string
+	directoryObject
+	knownToARM, canSignIn moment
 }
 
 // AddPrincipal adds a directory object, or replaces the one with that ID, and returns p with its defaults filled in.
@@ -55,12 +53,16 @@ func (a *Azure) addPrincipal(p Principal) *principal {
 	}
 	p.ID, p.Type = strings.ToLower(p.ID), cmp.Or(p.Type, ServicePrincipal)
 	added := &principal{
-		Principal:  p,
-		created:    time.Now(),
-		known:      a.after(p.Lag),
+		Principal: p,
+		directoryObject: directoryObject{
+			kind: cmp.Or(principalKinds[p.Type], anyDirectoryKind),
+			id:   p.ID, appID: p.AppID, created: time.Now(), known: a.after(p.Lag),
+		},
 		knownToARM: a.after(p.Lag + p.ARMLag),
 		canSignIn:  a.after(p.Lag + p.CredentialLag),
 	}
+	added.properties.set(moment{}, object{"displayName": p.DisplayName})
+	a.directory.add(&added.directoryObject)
 	a.principals[p.ID], a.apps[strings.ToLower(p.AppID)] = added, added
 	return added
 }
@@ -82,19 +84,22 @@ func (a *Azure) AddMember(groupID, memberID string) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	member := a.ensurePrincipal(memberID, ServicePrincipal)
-	member.memberOf = append(member.memberOf, a.ensurePrincipal(groupID, SecurityGroup).ID)
+	member.setLink(membersRelation, a.ensurePrincipal(groupID, SecurityGroup).ID, moment{}, true)
 }
 
-// identities returns an object ID, followed by the groups that it is in, directly or not.
-func (a *Azure) identities(id string) []string {
+// identities returns an object ID, followed by the groups that it is in, directly or not, once every change has
+// replicated.
+func (a *Azure) identities(id string) []string { return a.identitiesIn(eventually, id) }
+
+func (a *Azure) identitiesIn(v view, id string) []string {
 	ids := []string{strings.ToLower(id)}
 	for i := 0; i < len(ids); i++ {
 		p := a.principals[ids[i]]
 		if p == nil {
 			continue
 		}
-		for _, group := range p.memberOf {
-			if !slices.Contains(ids, group) && !a.principals[group].deleted {
+		for _, group := range p.groups(v) {
+			if !slices.Contains(ids, group) && !a.principals[group].deletedIn(v) {
 				ids = append(ids, group)
 			}
 		}

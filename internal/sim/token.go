@@ -18,6 +18,7 @@ type token struct {
 	serial           int
 	owner            *principal
 	identities       []string // as they were when it was issued
+	hasAppRole       bool     // likewise
 	tenant, audience string
 	expires          time.Time
 }
@@ -29,12 +30,14 @@ func (a *Azure) TokensIssued() int {
 	return len(a.tokens)
 }
 
-func (a *Azure) issue(p *principal, tenant, scope string) *token {
+// issue makes a token with the groups and app roles that v knows.
+func (a *Azure) issue(v view, p *principal, tenant, scope string) *token {
 	now := time.Now()
 	t := &token{
 		serial:     len(a.tokens) + 1,
 		owner:      p,
-		identities: a.identities(p.ID),
+		identities: a.identitiesIn(v, p.ID),
+		hasAppRole: a.directory.hasAppRole(v, p.ID),
 		tenant:     strings.ToLower(tenant),
 		audience:   strings.TrimSuffix(scope, "/.default"),
 		expires:    now.Add(a.cfg.TokenLifetime),
@@ -117,7 +120,9 @@ func (c *Credential) GetToken(ctx context.Context, o policy.TokenRequestOptions)
 	key := [2]string{tenant, o.Scopes[0]}
 	t := c.cache[key]
 	if t == nil || o.Claims != "" || time.Until(t.expires) <= min(5*time.Minute, a.cfg.TokenLifetime/2) {
-		t = a.issue(a.ensurePrincipal(c.principalID, ServicePrincipal), tenant, o.Scopes[0])
+		// No replica is drawn here, so the token has only the changes that have reached them all.
+		slowest := view{now: time.Now(), regressed: true}
+		t = a.issue(slowest, a.ensurePrincipal(c.principalID, ServicePrincipal), tenant, o.Scopes[0])
 		c.cache[key] = t
 	}
 	return azcore.AccessToken{Token: t.text, ExpiresOn: t.expires}, nil
