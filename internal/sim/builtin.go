@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"slices"
 	"strings"
 	"time"
 )
@@ -29,6 +30,7 @@ const (
 	KeyVaultCertificatesOfficer         = "a4417e6f-fecd-4de8-b567-7b0420556985"
 	KeyVaultCertificateUser             = "db79e9a7-68ee-4b58-9aeb-b90e7c24fcba"
 	KeyVaultContributor                 = "f25e0fa2-a7c8-4377-a976-54943a77a395"
+	KeyVaultPurgeOperator               = "a68e7c17-0ab2-4c09-9a58-125dae29748c"
 	KeyVaultDataAccessAdministrator     = "8b54135c-b56d-4d72-a534-26097cfdc8d8"
 )
 
@@ -78,12 +80,14 @@ var builtInRoles = func() map[string]*role {
 		return append(actions, auth+"*/read", "Microsoft.Resources/subscriptions/resourceGroups/read")
 	}
 	const readVault, deploy = vaultActions + "*/read", "Microsoft.Resources/deployments/*"
-	browse := with(readVault, deploy)
+	const readDeleted, purge = "Microsoft.KeyVault/deletedVaults/read", "Microsoft.KeyVault/locations/deletedVaults/purge/action"
+	read := with(readVault, readDeleted, "Microsoft.KeyVault/locations/*/read")
+	browse := append(slices.Clone(read), deploy)
 	vaultRole := func(guid, name string, actions []string, data string) {
 		add(guid, "Key Vault "+name, Permissions{Actions: actions, DataActions: each(vaultActions, data)})
 	}
 	vaultRole(KeyVaultAdministrator, "Administrator", browse, "*")
-	vaultRole(KeyVaultReader, "Reader", with(readVault), "*/read secrets/readMetadata/action")
+	vaultRole(KeyVaultReader, "Reader", read, "*/read secrets/readMetadata/action")
 	vaultRole(KeyVaultSecretsOfficer, "Secrets Officer", browse, "secrets/*")
 	vaultRole(KeyVaultSecretsUser, "Secrets User", nil, "secrets/getSecret/action secrets/readMetadata/action")
 	vaultRole(KeyVaultCryptoOfficer, "Crypto Officer", browse, "keys/* keyrotationpolicies/*")
@@ -94,7 +98,9 @@ var builtInRoles = func() map[string]*role {
 	vaultRole(KeyVaultCertificatesOfficer, "Certificates Officer", browse, "certificates/* certificatecas/* certificatecontacts/write")
 	vaultRole(KeyVaultCertificateUser, "Certificate User", nil,
 		"certificates/read secrets/getSecret/action secrets/readMetadata/action keys/read")
-	vaultRole(KeyVaultContributor, "Contributor", with("Microsoft.KeyVault/*", deploy), "")
+	add(KeyVaultContributor, "Key Vault Contributor", Permissions{Actions: with("Microsoft.KeyVault/*", deploy), NotActions: []string{purge}})
+	vaultRole(KeyVaultPurgeOperator, "Purge Operator", with(readDeleted, purge,
+		"Microsoft.KeyVault/locations/deletedVaults/read", "Microsoft.KeyVault/locations/operationResults/read"), "")
 	vaultRole(KeyVaultDataAccessAdministrator, "Data Access Administrator",
 		with(readVault, deploy, auth+"roleAssignments/write", auth+"roleAssignments/delete"), "")
 	return roles
