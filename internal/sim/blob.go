@@ -4,28 +4,47 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"time"
 )
 
 const accountKind = "Microsoft.Storage/storageAccounts"
 
 // An account is minimal Blob storage. Every container exists, and a blob keeps its first maxBody bytes.
 type account struct {
-	id    string
-	blobs map[string][]byte
+	id       string
+	resolves time.Time
+	rules    object // the network properties, as last written
+	network  history[networkVerdict]
+	blobs    map[string][]byte
 }
 
-// AddStorageAccount adds an account to the default resource group, and returns its resource ID and its blob endpoint.
-// An account that is created through Resource Manager gets an endpoint too.
+// AddStorageAccount adds an account to the default resource group, and returns its resource ID and its blob endpoint,
+// which resolves at once. An account that is created through Resource Manager gets an endpoint too.
 func (a *Azure) AddStorageAccount(name string) (id, url string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
 	id = ResourceGroupScope + "/providers/" + accountKind + "/" + name
-	a.AddResource(id)
+	a.addResource(id)
+	a.accounts[strings.ToLower(name)].resolves = time.Now()
 	return id, "https://" + name + "." + a.hosts.blob + "/"
 }
 
+// openAccount follows every write of an account's record.
 func (a *Azure) openAccount(r *resource) {
-	if name := strings.ToLower(r.name); a.accounts[name] == nil {
-		a.accounts[name] = &account{id: r.id, blobs: map[string][]byte{}}
+	name, lag := strings.ToLower(r.name), a.cfg.Lags.Network
+	s := a.accounts[name]
+	if s == nil {
+		s = &account{id: r.id, resolves: time.Now().Add(a.cfg.Lags.AccountDNS), blobs: map[string][]byte{}}
+		a.accounts[name] = s
+		lag = 0 // the first rules hold at once
 	}
+	// A write keeps the rules that it leaves out, and the record goes on showing them.
+	properties, _ := r.body["properties"].(object)
+	s.rules = laidOver(s.rules, object{
+		networkACLsProperty: properties[networkACLsProperty], publicAccessProperty: properties[publicAccessProperty],
+	})
+	r.body["properties"] = laidOver(properties, s.rules)
+	s.network.set(a.after(lag), judgeNetwork(s.rules))
 }
 
 var blobOperations = map[string]string{
@@ -37,6 +56,9 @@ func (a *Azure) serveBlob(c *call, s *account) reply {
 		return a.blobError(c, http.StatusUnauthorized, "InvalidAuthenticationInfo", "Server failed to authenticate the request.").
 			with("WWW-Authenticate", "Bearer authorization_uri=https://"+a.hosts.login+"/"+TenantID+
 				"/oauth2/authorize resource_id=https://storage.azure.com")
+	}
+	if s.network.in(c.view) != networkAdmits {
+		return a.blobError(c, http.StatusForbidden, "AuthorizationFailure", "This request is not authorized to perform this operation.")
 	}
 	operation, isBlob := blobOperations[c.method], len(c.segments) > 1
 	if len(c.segments) == 0 || operation == "" || c.query.Has("comp") || !isBlob && c.method != http.MethodPut {

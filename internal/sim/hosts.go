@@ -47,11 +47,15 @@ func (a *Azure) resolve(host string) (service, error) {
 		return a.serveLogin, nil
 	}
 	name, domain, _ := strings.Cut(host, ".")
-	if v := a.vaults[name]; v != nil && domain == a.hosts.vault && !time.Now().Before(v.resolves) {
-		return func(c *call) reply { return a.serveVault(c, v) }, nil
-	}
-	if s := a.accounts[name]; s != nil && domain == a.hosts.blob {
-		return func(c *call) reply { return a.serveBlob(c, s) }, nil
+	switch domain {
+	case a.hosts.vault:
+		if v := a.liveVault(name); v != nil && !time.Now().Before(v.resolves) {
+			return func(c *call) reply { return a.serveVault(c, v) }, nil
+		}
+	case a.hosts.blob:
+		if s := a.accounts[name]; s != nil && !time.Now().Before(s.resolves) {
+			return func(c *call) reply { return a.serveBlob(c, s) }, nil
+		}
 	}
 	return nil, &net.OpError{Op: "dial", Net: "tcp", Err: &net.DNSError{Err: "no such host", Name: host, IsNotFound: true}}
 }

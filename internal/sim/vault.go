@@ -2,6 +2,7 @@ package sim
 
 import (
 	"cmp"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -25,13 +26,14 @@ func checkVaultAPI(c *call, kind string) reply {
 
 // Vault describes a key vault.
 type Vault struct {
-	Name           string
-	ResourceGroup  string        // a resource group's ID; ResourceGroupScope if empty
-	AccessPolicies bool          // use access policies and ignore data roles
-	Firewall       bool          // refuse every caller with ForbiddenByFirewall, naming ClientAddress
-	PrivateOnly    bool          // refuse every caller with ForbiddenByConnection
-	DNSLag         time.Duration // until its name resolves
-	Age            time.Duration // how far its systemData is backdated
+	Name            string
+	ResourceGroup   string        // a resource group's ID; ResourceGroupScope if empty
+	AccessPolicies  bool          // use access policies and ignore data roles
+	Firewall        bool          // refuse every caller with ForbiddenByFirewall, naming ClientAddress
+	PrivateOnly     bool          // refuse every caller with ForbiddenByConnection
+	PurgeProtection bool          // refuse to purge it or its items
+	DNSLag          time.Duration // until its name resolves
+	Age             time.Duration // how far its systemData is backdated
 }
 
 // AccessPolicy gives a principal permissions, such as "get", "set" or "all", on a vault that uses access policies.
@@ -42,14 +44,19 @@ type AccessPolicy struct {
 }
 
 type vault struct {
-	Vault
-	id, url  string
-	location string
-	resolves time.Time
-	created  time.Time
-	policies history[[]policyEntry]
-	items    map[itemKey]*item
-	contacts []object
+	name, id, url  string
+	location       string
+	resolves       time.Time
+	created        time.Time
+	tags           object
+	properties     object // as they were written; publish adds the rest
+	usesPolicies   bool
+	purgeProtected bool
+	policies       history[[]policyEntry]
+	network        history[networkVerdict]
+	items          map[itemKey]history[item]
+	contacts       []object
+	deletion       *vaultDeletion // nil unless it is deleted
 }
 
 // A policyEntry is an access policy as Resource Manager spells it. Permissions are keyed by collection.
@@ -60,13 +67,31 @@ type policyEntry struct {
 }
 
 // AddVault adds a vault, or changes the settings of the one with that name, and returns its resource ID and its URL.
+// It replaces a deleted vault of that name.
 func (a *Azure) AddVault(spec Vault) (id, url string) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	r := a.addResource(cmp.Or(spec.ResourceGroup, ResourceGroupScope) + "/providers/" + vaultKind + "/" + spec.Name)
-	v := a.setVault(r.id, spec)
-	a.publish(v, time.Now().Add(-spec.Age))
+	modified := time.Now().Add(-spec.Age)
+	v := a.liveVault(spec.Name)
+	if v == nil {
+		v = a.newVault(r.id, spec.DNSLag, modified)
+	}
+	v.usesPolicies, v.purgeProtected = spec.AccessPolicies, spec.PurgeProtection
+	v.setProperties(a.after(0), spec.networkProperties())
+	a.publish(v, modified)
 	return v.id, v.url
+}
+
+func (spec Vault) networkProperties() object {
+	properties := object{}
+	if spec.PrivateOnly {
+		properties[publicAccessProperty] = "Disabled"
+	}
+	if spec.Firewall {
+		properties[networkACLsProperty] = object{"bypass": "AzureServices", "defaultAction": "Deny"}
+	}
+	return properties
 }
 
 // AddAccessPolicy adds to the access policies of the vault with that name or ID.
@@ -81,33 +106,43 @@ func (a *Azure) AddAccessPolicy(vault string, p AccessPolicy) {
 	a.publish(v, time.Now())
 }
 
-func (a *Azure) setVault(id string, spec Vault) *vault {
-	name := strings.ToLower(spec.Name)
-	v := a.vaults[name]
-	if v == nil {
-		now := time.Now()
-		v = &vault{
-			id: id, url: "https://" + name + "." + a.hosts.vault + "/", location: location,
-			resolves: now.Add(spec.DNSLag), created: now.Add(-spec.Age), items: map[itemKey]*item{},
-		}
-		v.policies.set(a.after(0), nil)
-		a.vaults[name] = v
+func (a *Azure) newVault(id string, dnsLag time.Duration, created time.Time) *vault {
+	name := lastSegment(id)
+	key := strings.ToLower(name)
+	v := &vault{
+		name: name, id: id, url: "https://" + key + "." + a.hosts.vault + "/", location: location,
+		resolves: time.Now().Add(dnsLag), created: created, items: map[itemKey]history[item]{},
 	}
-	v.Vault = spec
+	v.policies.set(a.after(0), nil)
+	a.vaults[key] = v
 	return v
 }
 
+// setProperties replaces the written properties. Their network rules are enforced from m.
+func (v *vault) setProperties(m moment, properties object) {
+	v.properties = properties
+	v.network.set(m, judgeNetwork(properties))
+}
+
+// liveVault finds a vault that is not deleted, by its name or the last segment of an ID.
+func (a *Azure) liveVault(name string) *vault {
+	if v := a.vaults[strings.ToLower(lastSegment(name))]; v != nil && v.deletion == nil {
+		return v
+	}
+	return nil
+}
+
 func (a *Azure) mustVault(name string) *vault {
-	v := a.vaults[strings.ToLower(lastSegment(name))]
+	v := a.liveVault(name)
 	if v == nil {
 		panic("sim: no vault " + name)
 	}
 	return v
 }
 
-// vaultAt finds a vault by its resource ID.
+// vaultAt finds a vault that is not deleted, by its resource ID.
 func (a *Azure) vaultAt(id string) *vault {
-	if v := a.vaults[strings.ToLower(lastSegment(id))]; v != nil && strings.EqualFold(v.id, id) {
+	if v := a.liveVault(id); v != nil && strings.EqualFold(v.id, id) {
 		return v
 	}
 	return nil
@@ -115,63 +150,20 @@ func (a *Azure) vaultAt(id string) *vault {
 
 // publish stores the vault as a resource, so that reading, listing and deleting it need no code of their own.
 func (a *Azure) publish(v *vault, modified time.Time) *resource {
-	properties := object{
-		"sku": object{"family": "A", "name": "standard"}, "tenantId": TenantID, "vaultUri": v.url,
-		"accessPolicies": orEmpty(v.policies.in(eventually)), "enableRbacAuthorization": !v.AccessPolicies,
-		"enableSoftDelete": true, "publicNetworkAccess": "Enabled",
-	}
-	if v.PrivateOnly {
-		properties["publicNetworkAccess"] = "Disabled"
-	}
-	if v.Firewall {
-		properties["networkAcls"] = object{"bypass": "AzureServices", "defaultAction": "Deny"}
+	defaults := object{"sku": object{"family": "A", "name": "standard"}, "tenantId": TenantID, publicAccessProperty: "Enabled"}
+	properties := laidOver(defaults, v.properties)
+	delete(properties, "createMode") // it is an instruction, not a setting
+	maps.Copy(properties, object{
+		"vaultUri": v.url, "accessPolicies": orEmpty(v.policies.in(eventually)),
+		"enableRbacAuthorization": !v.usesPolicies, "enableSoftDelete": true,
+	})
+	if v.purgeProtected {
+		properties["enablePurgeProtection"] = true
 	}
 	return a.store(parseTarget(http.MethodPut, split(v.id)), object{
-		"location": v.location, "tags": object{}, "properties": properties,
+		"location": v.location, "tags": laidOver(nil, v.tags), "properties": properties,
 		"systemData": object{"createdAt": a.timestamp(v.created), "lastModifiedAt": a.timestamp(modified)},
 	}, a.cfg.Lags.Resource)
-}
-
-func (a *Azure) manageVault(c *call, t target) reply {
-	if c.method == http.MethodPatch {
-		return notSimulated(c)
-	}
-	if c.method != http.MethodPut || t.name == "" {
-		return a.serveResource(c, t)
-	}
-	var body struct {
-		Location   string
-		Properties struct {
-			EnableRBACAuthorization *bool
-			PublicNetworkAccess     string
-			NetworkACLs             struct{ DefaultAction string }
-			AccessPolicies          []policyEntry
-		}
-	}
-	if !c.decode(&body) {
-		return invalidContent()
-	}
-	taken := a.vaults[strings.ToLower(t.name)] != nil
-	if taken && a.vaultAt(t.id) == nil {
-		return errorReply(http.StatusConflict, "VaultAlreadyExists", "The vault name '%s' is already in use.", t.name)
-	}
-	asked := body.Properties
-	// If the request does not choose, a new vault uses roles and an existing one keeps its choice.
-	accessPolicies := taken && a.vaultAt(t.id).AccessPolicies
-	if asked.EnableRBACAuthorization != nil {
-		accessPolicies = !*asked.EnableRBACAuthorization
-	}
-	v := a.setVault(t.id, Vault{
-		Name:           t.name,
-		AccessPolicies: accessPolicies,
-		Firewall:       strings.EqualFold(asked.NetworkACLs.DefaultAction, "Deny"),
-		PrivateOnly:    strings.EqualFold(asked.PublicNetworkAccess, "Disabled"),
-		DNSLag:         a.cfg.Lags.VaultDNS,
-	})
-	v.location, c.changed = cmp.Or(body.Location, v.location), true
-	v.policies.set(a.after(a.cfg.Lags.AccessPolicy), asked.AccessPolicies)
-	// Azure first says RegisteringDns. This does not, which would cost each demonstration the client's 30 s poll.
-	return okReply(a.publish(v, c.now).body)
 }
 
 // updateAccessPolicies serves PUT accessPolicies/add, /replace and /remove.

@@ -7,19 +7,16 @@ import (
 	"strings"
 )
 
-// ClientAddress is the address that a vault's firewall reports for every caller.
-const ClientAddress = "192.0.2.44"
-
 // serveVault is a vault's data plane.
 func (a *Azure) serveVault(c *call, v *vault) reply {
 	if r := a.authenticateVault(c); r.refused() {
 		return r
 	}
-	if v.PrivateOnly {
+	switch v.network.in(c.view) {
+	case publicAccessDisabled:
 		return vaultForbidden("ForbiddenByConnection", "Public network access is disabled and request is not from a trusted "+
 			"service nor via an approved private link.\r\nCaller: %s\r\nVault: %s", vaultCaller(c), v.label())
-	}
-	if v.Firewall {
+	case addressBlocked:
 		return vaultForbidden("ForbiddenByFirewall", "Client address is not authorized and caller is not a trusted service.\r\n"+
 			"Client address: %s\r\nCaller: %s\r\nVault: %s", ClientAddress, vaultCaller(c), v.label())
 	}
@@ -41,7 +38,7 @@ func (a *Azure) serveVault(c *call, v *vault) reply {
 	case malformed:
 		r = badParameter()
 	default:
-		r = route.serve(vaultCall{c, a, v, ref})
+		r = vaultCall{c, a, v, ref}.serve(route)
 	}
 	if grant != nil {
 		r = r.with("x-ms-keyvault-rbac-assignment-id", strings.ReplaceAll(lastSegment(grant.id), "-", ""))
@@ -76,7 +73,7 @@ func (a *Azure) authenticateVault(c *call) reply {
 
 // authorizeVault returns the assignment that allows the call, which is nil under access policies.
 func (a *Azure) authorizeVault(c *call, v *vault, route vaultRoute, ref itemRef) (*assignment, reply) {
-	if v.AccessPolicies {
+	if v.usesPolicies {
 		return nil, v.checkPolicies(c, ref.collection, route.permission)
 	}
 	scope, action := strings.ToLower(v.id), vaultActions+route.action
@@ -99,7 +96,12 @@ func (a *Azure) authorizeVault(c *call, v *vault, route vaultRoute, ref itemRef)
 
 func (v *vault) checkPolicies(c *call, collection, permission string) reply {
 	code := "AccessDenied"
-	grants := func(p string) bool { return strings.EqualFold(p, permission) || strings.EqualFold(p, "all") }
+	grants := func(p string) bool {
+		if strings.EqualFold(p, "all") {
+			return permission != "purge" // a policy must name it
+		}
+		return strings.EqualFold(p, permission)
+	}
 	for _, e := range v.policies.in(c.view) {
 		if slices.Contains(c.token.identities, strings.ToLower(e.ObjectID)) {
 			if slices.ContainsFunc(e.Permissions[collection], grants) {
@@ -112,14 +114,18 @@ func (v *vault) checkPolicies(c *call, collection, permission string) reply {
 		vaultCaller(c), collection, permission, v.label())
 }
 
-func (v *vault) label() string { return v.Name + ";location=" + v.location }
+func (v *vault) label() string { return v.name + ";location=" + v.location }
 
 func vaultCaller(c *call) string {
 	return "appid=" + c.token.owner.AppID + ";oid=" + c.token.owner.ID + ";iss=" + issuer(c.token.tenant)
 }
 
 func vaultForbidden(innerCode, format string, args ...any) reply {
-	return detailedError(http.StatusForbidden, innerCode, object{
-		"code": "Forbidden", "message": fmt.Sprintf(format, args...), "innererror": object{"code": innerCode},
+	return vaultError(http.StatusForbidden, "Forbidden", innerCode, format, args...)
+}
+
+func vaultError(status int, code, innerCode, format string, args ...any) reply {
+	return detailedError(status, innerCode, object{
+		"code": code, "message": fmt.Sprintf(format, args...), "innererror": object{"code": innerCode},
 	})
 }

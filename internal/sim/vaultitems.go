@@ -1,50 +1,12 @@
 package sim
 
 import (
-	"encoding/base64"
+	"cmp"
 	"net/http"
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 )
-
-// Item describes a secret, key or certificate.
-type Item struct {
-	Name     string
-	Value    string // of a secret
-	Disabled bool
-}
-
-// An item has one version, and no key material.
-type item struct {
-	Item
-	collection, version string
-	created             time.Time
-}
-
-type itemKey struct{ collection, name string }
-
-// AddSecret puts a secret in the vault with that name or ID.
-func (a *Azure) AddSecret(vault string, i Item) { a.addItem(vault, secrets, i) }
-
-// AddKey puts a key in the vault with that name or ID.
-func (a *Azure) AddKey(vault string, i Item) { a.addItem(vault, keys, i) }
-
-// AddCertificate puts a certificate in the vault with that name or ID.
-func (a *Azure) AddCertificate(vault string, i Item) { a.addItem(vault, certificates, i) }
-
-func (a *Azure) addItem(vault, collection string, i Item) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.putItem(a.mustVault(vault), collection, i)
-}
-
-func (a *Azure) putItem(v *vault, collection string, spec Item) *item {
-	i := &item{spec, collection, strings.ReplaceAll(a.newGUID(), "-", ""), time.Now()}
-	v.items[itemKey{collection, strings.ToLower(spec.Name)}] = i
-	return i
-}
 
 // A vaultCall is a data-plane request that was allowed.
 type vaultCall struct {
@@ -61,176 +23,169 @@ var (
 
 func (c vaultCall) key() itemKey { return itemKey{c.collection, strings.ToLower(c.name)} }
 
-func (c vaultCall) url(i *item) string { return c.vault.url + i.collection + "/" + i.Name }
+func (c vaultCall) noun() string { return itemNouns[c.collection] }
 
-func (c vaultCall) checkName() reply {
-	if validItemName.MatchString(c.name) {
-		return reply{}
+// serve answers with the route's handler, unless the path names an item that cannot exist.
+func (c vaultCall) serve(route vaultRoute) reply {
+	if c.name != "" && !validItemName.MatchString(c.name) {
+		return errorReply(http.StatusBadRequest, "BadParameter", "The request URI contains an invalid name: %s", c.name)
 	}
-	return errorReply(http.StatusBadRequest, "BadParameter", "The request URI contains an invalid name: %s", c.name)
+	return route.serve(c)
 }
 
-// withItem answers with use, or with 404 if the name or version is missing.
-func (c vaultCall) withItem(use func(*item) reply) reply {
-	if r := c.checkName(); r.refused() {
-		return r
+func (c vaultCall) notFound() reply {
+	return errorReply(http.StatusNotFound, c.noun()+"NotFound", "A %s with (name/id) %s was not found in this key vault.",
+		strings.ToLower(c.noun()), c.name)
+}
+
+// withVersion answers with use, or with 404 if the answering replica lacks the name or version.
+func (c vaultCall) withVersion(use func(itemVersion) reply) reply {
+	i := c.readable()
+	at := i.indexOf(c.version)
+	if at < 0 {
+		return c.notFound()
 	}
-	i, noun := c.vault.items[c.key()], itemNouns[c.collection]
-	if i == nil || c.version != "" && c.version != i.version {
-		return errorReply(http.StatusNotFound, noun+"NotFound", "A %s with (name/id) %s was not found in this key vault.",
-			strings.ToLower(noun), c.name)
-	}
-	return use(i)
+	return use(i.versions[at])
 }
 
 func (c vaultCall) disabled(operation string) reply {
-	noun := itemNouns[c.collection]
-	return vaultForbidden(noun+"Disabled", "Operation %s is not allowed on a disabled %s.", operation, strings.ToLower(noun))
-}
-
-func (i *item) attributes() object {
-	return object{"enabled": !i.Disabled, "created": i.created.Unix(), "updated": i.created.Unix(), "recoveryLevel": "Recoverable+Purgeable"}
-}
-
-// bundle describes an item without a secret's value.
-func (c vaultCall) bundle(i *item) object {
-	id := c.url(i) + "/" + i.version
-	if i.collection == keys {
-		return object{"key": object{"kid": id, "kty": "RSA"}, "attributes": i.attributes()}
-	}
-	return object{"id": id, "attributes": i.attributes()}
-}
-
-func (c vaultCall) bundleWithValue(i *item) reply {
-	body := c.bundle(i)
-	if i.collection == secrets {
-		body["value"] = i.Value
-	}
-	return okReply(body)
+	return vaultForbidden(c.noun()+"Disabled", "Operation %s is not allowed on a disabled %s.", operation, strings.ToLower(c.noun()))
 }
 
 func (c vaultCall) get() reply {
-	return c.withItem(func(i *item) reply {
-		if i.Disabled && i.collection == secrets {
+	return c.withVersion(func(v itemVersion) reply {
+		if v.Disabled && c.collection == secrets {
 			return c.disabled("get")
 		}
-		return c.bundleWithValue(i)
+		return c.bundleWithValue(v)
 	})
 }
 
-// list serves a collection, and the versions of one name, where a missing name gives an empty list.
 func (c vaultCall) list() reply {
-	var items []*item
-	for key, i := range c.vault.items {
-		if key.collection == c.collection && (c.name == "" || key == c.key()) {
-			items = append(items, i)
+	var rows []object
+	for _, i := range c.readableItems(itemActive) {
+		rows = append(rows, c.row(i.newest(), c.url(i.newest())))
+	}
+	return itemList(rows)
+}
+
+// listVersions gives an empty list for a missing name.
+func (c vaultCall) listVersions() reply {
+	var rows []object
+	if i := c.readable(); i.phase == itemActive {
+		for _, v := range i.versions {
+			rows = append(rows, c.row(v, c.versionURL(v)))
 		}
 	}
-	slices.SortFunc(items, func(x, y *item) int { return strings.Compare(x.Name, y.Name) })
-	rows, field := []object{}, "id"
-	if c.collection == keys {
-		field = "kid"
-	}
-	for _, i := range items {
-		id := c.url(i)
-		if c.name != "" {
-			id += "/" + i.version
-		}
-		rows = append(rows, object{field: id, "attributes": i.attributes()})
-	}
-	return okReply(object{"value": rows, "nextLink": nil})
+	return itemList(rows)
 }
 
 type itemRequest struct {
-	Value      string
-	Attributes struct{ Enabled *bool }
+	Value       string
+	ContentType *string
+	Tags        map[string]string
+	Attributes  struct {
+		Enabled  *bool
+		Nbf, Exp *int64
+	}
 }
 
-func (r itemRequest) applyTo(i *item) {
+// applyTo changes only what the request states.
+func (r itemRequest) applyTo(v *itemVersion) {
 	if enabled := r.Attributes.Enabled; enabled != nil {
-		i.Disabled = !*enabled
+		v.Disabled = !*enabled
 	}
+	if r.Tags != nil {
+		v.Tags = r.Tags
+	}
+	v.ContentType = cmp.Or(r.ContentType, v.ContentType)
+	v.NotBefore = cmp.Or(r.Attributes.Nbf, v.NotBefore)
+	v.Expires = cmp.Or(r.Attributes.Exp, v.Expires)
 }
 
-func (c vaultCall) set() reply {
+// addVersion stores the request's body as a new version, and answers with describe.
+func (c vaultCall) addVersion(describe func(itemVersion) reply) reply {
 	var body itemRequest
-	if r := c.checkName(); r.refused() {
-		return r
-	}
 	if !c.decode(&body) {
 		return invalidContent()
 	}
-	i := c.azure.putItem(c.vault, c.collection, Item{Name: c.name, Value: body.Value})
-	body.applyTo(i)
-	c.changed = true
-	return c.bundleWithValue(i)
+	i := c.writable()
+	if r := c.checkNameNotHeld(i); r.refused() {
+		return r
+	}
+	v := c.azure.newItemVersion(Item{Name: c.name, Value: body.Value})
+	body.applyTo(&v)
+	c.write(i.with(v))
+	return describe(v)
 }
+
+func (c vaultCall) set() reply { return c.addVersion(c.bundleWithValue) }
 
 func (c vaultCall) update() reply {
-	return c.withItem(func(i *item) reply {
-		var body itemRequest
-		if !c.decode(&body) {
-			return invalidContent()
-		}
-		body.applyTo(i)
-		c.changed = true
-		return okReply(c.bundle(i))
-	})
-}
-
-func (c vaultCall) remove() reply {
-	return c.withItem(func(i *item) reply {
-		delete(c.vault.items, c.key())
-		c.changed = true
-		return okReply(c.bundle(i))
-	})
-}
-
-func (c vaultCall) backup() reply {
-	return c.withItem(func(i *item) reply {
-		return okReply(object{"value": base64.RawURLEncoding.EncodeToString([]byte("backup of " + i.Name))})
-	})
+	i := c.writable()
+	if r := c.checkActive(i); r.refused() {
+		return r
+	}
+	var body itemRequest
+	if !c.decode(&body) {
+		return invalidContent()
+	}
+	i.versions = slices.Clone(i.versions)
+	v := &i.versions[i.indexOf(c.version)]
+	body.applyTo(v)
+	v.Updated = c.now
+	c.write(i)
+	return okReply(c.bundle(*v))
 }
 
 // getPolicy serves a key's rotation policy and a certificate's policy.
 func (c vaultCall) getPolicy() reply {
-	return c.withItem(func(i *item) reply { return okReply(object{"id": c.url(i) + "/" + lastSegment(c.path)}) })
+	return c.withVersion(func(v itemVersion) reply { return okReply(object{"id": c.url(v) + "/" + lastSegment(c.path)}) })
 }
 
 // useKey hands the input back, since there is no key material.
 func (c vaultCall) useKey() reply {
-	return c.withItem(func(i *item) reply {
+	return c.withVersion(func(v itemVersion) reply {
 		var body itemRequest
 		if !c.decode(&body) {
 			return invalidContent()
 		}
-		if i.Disabled {
+		if v.Disabled {
 			return c.disabled(lastSegment(c.path))
 		}
-		return okReply(object{"kid": c.url(i) + "/" + i.version, "value": body.Value})
+		return okReply(object{"kid": c.versionURL(v), "value": body.Value})
 	})
 }
 
 func (c vaultCall) verify() reply {
-	return c.withItem(func(*item) reply {
+	return c.withVersion(func(itemVersion) reply {
 		var body struct{ Digest, Value string }
 		return okReply(object{"value": c.decode(&body) && body.Digest == body.Value})
 	})
 }
 
 func (c vaultCall) createCertificate() reply {
-	if r := c.set(); r.status != http.StatusOK {
-		return r
-	}
-	r := c.getPending()
-	r.status = http.StatusAccepted
-	return r
+	return c.addVersion(func(v itemVersion) reply {
+		return jsonReply(http.StatusAccepted, c.pending(v, c.azure.cfg.Lags.VaultItem == 0))
+	})
 }
 
+// getPending reports a certificate as in progress until the answering replica can read its newest version.
 func (c vaultCall) getPending() reply {
-	return c.withItem(func(i *item) reply {
-		return okReply(object{"id": c.url(i) + "/pending", "status": "completed", "target": c.url(i)})
-	})
+	i := c.writable()
+	if i.phase != itemActive {
+		return c.notFound()
+	}
+	v := i.newest()
+	return okReply(c.pending(v, c.readable().indexOf(v.Version) >= 0))
+}
+
+func (c vaultCall) pending(v itemVersion, completed bool) object {
+	body := object{"id": c.url(v) + "/pending", "status": "inProgress"}
+	if completed {
+		body["status"], body["target"] = "completed", c.url(v)
+	}
+	return body
 }
 
 func (c vaultCall) getContacts() reply {

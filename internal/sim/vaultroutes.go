@@ -12,6 +12,9 @@ const (
 	certificates = "certificates"
 )
 
+// deletedPrefix starts the path of a collection's deleted items.
+const deletedPrefix = "deleted"
+
 type vaultRoute struct {
 	method, pattern string
 	action          string // the data action, after vaultActions
@@ -27,22 +30,32 @@ var vaultRoutes = []vaultRoute{
 	{"DELETE", "certificates/contacts", "certificatecontacts/write", "managecontacts", "", vaultCall.deleteContacts},
 
 	{"GET", "secrets", "secrets/readMetadata/action", "list", "", vaultCall.list},
-	{"GET", "secrets/{name}/versions", "secrets/readMetadata/action", "list", "", vaultCall.list},
+	{"GET", "secrets/{name}/versions", "secrets/readMetadata/action", "list", "", vaultCall.listVersions},
 	{"GET", "secrets/{name}/{version}", "secrets/getSecret/action", "get", "", vaultCall.get},
 	{"PUT", "secrets/{name}", "secrets/setSecret/action", "set", "value", vaultCall.set},
 	{"PATCH", "secrets/{name}/{version}", "secrets/update/action", "set", "", vaultCall.update},
 	{"POST", "secrets/{name}/backup", "secrets/backup/action", "backup", "", vaultCall.backup},
+	{"POST", "secrets/restore", "secrets/restore/action", "restore", "value", vaultCall.restore},
 	{"DELETE", "secrets/{name}", "secrets/delete", "delete", "", vaultCall.remove},
+	{"GET", "deletedsecrets", "secrets/readMetadata/action", "list", "", vaultCall.listDeleted},
+	{"GET", "deletedsecrets/{name}", "secrets/readMetadata/action", "get", "", vaultCall.getDeleted},
+	{"POST", "deletedsecrets/{name}/recover", "secrets/recover/action", "recover", "", vaultCall.recoverDeleted},
+	{"DELETE", "deletedsecrets/{name}", "secrets/purge/action", "purge", "", vaultCall.purge},
 
 	{"GET", "keys", "keys/read", "list", "", vaultCall.list},
-	{"GET", "keys/{name}/versions", "keys/read", "list", "", vaultCall.list},
+	{"GET", "keys/{name}/versions", "keys/read", "list", "", vaultCall.listVersions},
 	{"GET", "keys/{name}/rotationpolicy", "keyrotationpolicies/read", "getrotationpolicy", "", vaultCall.getPolicy},
 	{"GET", "keys/{name}/{version}", "keys/read", "get", "", vaultCall.get},
 	{"POST", "keys/{name}/create", "keys/create/action", "create", "kty", vaultCall.set},
 	{"PUT", "keys/{name}", "keys/import/action", "import", "key", vaultCall.set},
 	{"PATCH", "keys/{name}/{version}", "keys/update/action", "update", "", vaultCall.update},
 	{"POST", "keys/{name}/backup", "keys/backup/action", "backup", "", vaultCall.backup},
+	{"POST", "keys/restore", "keys/restore/action", "restore", "value", vaultCall.restore},
 	{"DELETE", "keys/{name}", "keys/delete", "delete", "", vaultCall.remove},
+	{"GET", "deletedkeys", "keys/read", "list", "", vaultCall.listDeleted},
+	{"GET", "deletedkeys/{name}", "keys/read", "get", "", vaultCall.getDeleted},
+	{"POST", "deletedkeys/{name}/recover", "keys/recover/action", "recover", "", vaultCall.recoverDeleted},
+	{"DELETE", "deletedkeys/{name}", "keys/purge/action", "purge", "", vaultCall.purge},
 	{"POST", "keys/{name}/{version}/encrypt", "keys/encrypt/action", "encrypt", "value", vaultCall.useKey},
 	{"POST", "keys/{name}/{version}/decrypt", "keys/decrypt/action", "decrypt", "value", vaultCall.useKey},
 	{"POST", "keys/{name}/{version}/wrapkey", "keys/wrap/action", "wrapKey", "value", vaultCall.useKey},
@@ -51,7 +64,7 @@ var vaultRoutes = []vaultRoute{
 	{"POST", "keys/{name}/{version}/verify", "keys/verify/action", "verify", "digest", vaultCall.verify},
 
 	{"GET", "certificates", "certificates/read", "list", "", vaultCall.list},
-	{"GET", "certificates/{name}/versions", "certificates/read", "list", "", vaultCall.list},
+	{"GET", "certificates/{name}/versions", "certificates/read", "list", "", vaultCall.listVersions},
 	{"GET", "certificates/{name}/policy", "certificates/read", "get", "", vaultCall.getPolicy},
 	{"GET", "certificates/{name}/pending", "certificates/read", "get", "", vaultCall.getPending},
 	{"GET", "certificates/{name}/{version}", "certificates/read", "get", "", vaultCall.get},
@@ -59,7 +72,12 @@ var vaultRoutes = []vaultRoute{
 	{"POST", "certificates/{name}/import", "certificates/import/action", "import", "value", vaultCall.set},
 	{"PATCH", "certificates/{name}/{version}", "certificates/update/action", "update", "", vaultCall.update},
 	{"POST", "certificates/{name}/backup", "certificates/backup/action", "backup", "", vaultCall.backup},
+	{"POST", "certificates/restore", "certificates/restore/action", "restore", "value", vaultCall.restore},
 	{"DELETE", "certificates/{name}", "certificates/delete", "delete", "", vaultCall.remove},
+	{"GET", "deletedcertificates", "certificates/read", "list", "", vaultCall.listDeleted},
+	{"GET", "deletedcertificates/{name}", "certificates/read", "get", "", vaultCall.getDeleted},
+	{"POST", "deletedcertificates/{name}/recover", "certificates/recover/action", "recover", "", vaultCall.recoverDeleted},
+	{"DELETE", "deletedcertificates/{name}", "certificates/purge/action", "purge", "", vaultCall.purge},
 }
 
 // An itemRef is what a request's path names. Name and version may be empty.
@@ -85,7 +103,7 @@ func (r vaultRoute) match(segments []string) (itemRef, bool) {
 	if len(segments) != len(pattern) {
 		return itemRef{}, false
 	}
-	ref := itemRef{collection: pattern[0]}
+	ref := itemRef{collection: strings.TrimPrefix(pattern[0], deletedPrefix)}
 	for i, want := range pattern {
 		switch {
 		case want == "{name}":

@@ -1,0 +1,117 @@
+package sim
+
+import (
+	"cmp"
+	"maps"
+	"net/http"
+	"strings"
+)
+
+// A vaultRequest is the body of a vault's PUT or PATCH.
+type vaultRequest struct {
+	Location   string
+	Tags       object
+	Properties struct {
+		CreateMode              string
+		EnableRBACAuthorization *bool
+		EnablePurgeProtection   bool
+		AccessPolicies          []policyEntry
+	}
+	written object // every property, for the record
+}
+
+func (c *call) decodeVault() (asked vaultRequest, ok bool) {
+	var whole struct{ Properties object }
+	ok = c.decode(&asked) && c.decode(&whole)
+	asked.written = whole.Properties
+	return asked, ok
+}
+
+func (a *Azure) manageVault(c *call, t target) reply {
+	isWrite := c.method == http.MethodPut || c.method == http.MethodPatch
+	if !isWrite || t.name == "" {
+		return a.serveResource(c, t)
+	}
+	asked, ok := c.decodeVault()
+	switch {
+	case !ok:
+		return invalidContent()
+	case c.method == http.MethodPatch:
+		return a.patchVault(c, t, asked)
+	case strings.EqualFold(asked.Properties.CreateMode, "recover"):
+		return a.recoverVault(c, t)
+	}
+	return a.putVault(c, t, asked)
+}
+
+func (a *Azure) putVault(c *call, t target, asked vaultRequest) reply {
+	v, networkLag := a.vaultAt(t.id), a.cfg.Lags.Network
+	if v == nil {
+		if a.vaultNameHeld(c.view, t.name) {
+			return vaultAlreadyExists(t.name)
+		}
+		v = a.newVault(t.id, a.cfg.Lags.VaultDNS, c.now)
+		networkLag = 0 // the first rules hold at once
+	}
+	v.location, v.tags = cmp.Or(asked.Location, v.location), asked.Tags
+	v.setModes(asked)
+	v.setProperties(a.after(networkLag), asked.written)
+	v.policies.set(a.after(a.cfg.Lags.AccessPolicy), asked.Properties.AccessPolicies)
+	return a.acceptVault(c, v)
+}
+
+// patchVault changes only what the request states.
+func (a *Azure) patchVault(c *call, t target, asked vaultRequest) reply {
+	v := a.vaultAt(t.id)
+	if v == nil {
+		return resourceNotFound(t)
+	}
+	if asked.Tags != nil {
+		v.tags = asked.Tags
+	}
+	v.setModes(asked)
+	v.setProperties(a.after(a.cfg.Lags.Network), laidOver(v.properties, asked.written))
+	if policies := asked.Properties.AccessPolicies; policies != nil {
+		v.policies.set(a.after(a.cfg.Lags.AccessPolicy), policies)
+	}
+	return a.acceptVault(c, v)
+}
+
+// setModes applies the two settings that even a PUT keeps when it leaves them out. A new vault uses roles.
+func (v *vault) setModes(asked vaultRequest) {
+	if roles := asked.Properties.EnableRBACAuthorization; roles != nil {
+		v.usesPolicies = !*roles
+	}
+	if asked.Properties.EnablePurgeProtection { // it cannot be turned off again
+		v.purgeProtected = true
+	}
+}
+
+// acceptVault answers a write with the vault's new record.
+func (a *Azure) acceptVault(c *call, v *vault) reply {
+	c.changed = true
+	// Azure first says RegisteringDns. This does not, which would cost each demonstration the client's 30 s poll.
+	return okReply(a.publish(v, c.now).body)
+}
+
+func vaultAlreadyExists(name string) reply {
+	return errorReply(http.StatusConflict, "VaultAlreadyExists", "The vault name '%s' is already in use.", name)
+}
+
+// laidOver returns a copy of base with the fields of top. Objects are merged, lists are replaced, and null changes
+// nothing.
+func laidOver(base, top object) object {
+	merged := object{}
+	maps.Copy(merged, base)
+	for name, value := range top {
+		switch value := value.(type) {
+		case nil:
+		case object:
+			below, _ := base[name].(object)
+			merged[name] = laidOver(below, value)
+		default:
+			merged[name] = value
+		}
+	}
+	return merged
+}
