@@ -14,6 +14,8 @@ func (a *Azure) serveARM(c *call) reply {
 		return gatewayError(http.StatusBadRequest, "MissingApiVersionParameter",
 			"The api-version query parameter (?api-version=) is required for all requests.")
 	}
+	a.serving = true
+	defer func() { a.serving = false }()
 	return a.throttle(c, a.routeARM)
 }
 
@@ -28,6 +30,9 @@ func (a *Azure) routeARM(c *call) reply {
 	}
 
 	// These need no role, or decide for themselves which.
+	if t.isProvider() {
+		return a.serveProvider(c, t)
+	}
 	switch kind {
 	case "microsoft.management":
 		if t.verb == "getentities" {
@@ -78,6 +83,19 @@ func (a *Azure) routeARM(c *call) reply {
 	return a.serveResource(c, t)
 }
 
+func (c *call) isRead() bool { return c.method == http.MethodGet || c.method == http.MethodHead }
+
+// isWrite reports whether the request creates or updates something.
+func (c *call) isWrite() bool { return c.method == http.MethodPut || c.method == http.MethodPatch }
+
+// actsOn returns the replica's view for a read, and the true state for any other request.
+func (c *call) actsOn() view {
+	if c.isRead() {
+		return c.view
+	}
+	return eventually
+}
+
 func (a *Azure) authenticateARM(c *call) reply {
 	refuse := func(code, format string, args ...any) reply {
 		return gatewayError(http.StatusUnauthorized, code, format, args...).with("WWW-Authenticate",
@@ -103,15 +121,19 @@ func (a *Azure) authenticateARM(c *call) reply {
 	return reply{}
 }
 
-// admit is the gateway: it checks the caller's roles, that the target's parent exists, and restrictions on writes.
+// admit is the gateway: it checks the caller's roles, that the target's parents exist, and all that can forbid a write.
 func (a *Azure) admit(c *call, t target) reply {
 	if r := a.authorize(c, t.action, t.scope()); r.refused() {
 		return r
 	}
-	if r := a.checkExists(t.parent); r.refused() {
-		return r
+	for _, check := range []func(*call, target) reply{
+		a.checkParents, a.checkEnabled, a.checkRestrictions, a.checkLocks, a.checkPolicies, a.checkRegistration, a.checkIdentities,
+	} {
+		if r := check(c, t); r.refused() {
+			return r
+		}
 	}
-	return a.checkRestrictions(c, t)
+	return reply{}
 }
 
 func (a *Azure) authorize(c *call, action, scope string) reply {
@@ -178,8 +200,10 @@ func client(p *principal) string { return "The client '" + p.AppID + "' with obj
 
 // gatewayError is an error that Resource Manager gives without asking a resource provider.
 func gatewayError(status int, code, format string, args ...any) reply {
-	return errorReply(status, code, format, args...).with("x-ms-failure-cause", "gateway")
+	return errorReply(status, code, format, args...).fromGateway()
 }
+
+func (r reply) fromGateway() reply { return r.with("x-ms-failure-cause", "gateway") }
 
 func invalidContent() reply {
 	return errorReply(http.StatusBadRequest, "InvalidRequestContent", "The request content was invalid and could not be deserialized.")

@@ -36,12 +36,21 @@ type assignment struct {
 	createdBy        string
 	firstToken       int
 	enforced, listed history[bool]
+	previous         *assignment // the deleted one that had this ID
 }
 
 // A holding indexes assignments by object ID and scope key, so that a decision does not scan them all.
 type holding struct{ principal, scope string }
 
 func (g *assignment) live() bool { return g != nil && g.enforced.in(eventually) }
+
+// shownIn returns the assignment that v shows under g's ID, which may be a deleted one, or nil.
+func (g *assignment) shownIn(v view) *assignment {
+	for g != nil && !g.listed.in(v) {
+		g = g.previous
+	}
+	return g
+}
 
 // Grant assigns a role and returns the assignment's ID.
 func (a *Azure) Grant(g Grant) string {
@@ -68,7 +77,13 @@ func (a *Azure) assign(name string, g Grant) *assignment {
 		added.firstToken = len(a.tokens) + 1
 	}
 	added.enforced.set(a.after(g.Lag), true)
-	added.listed.set(a.after(g.ListLag), !g.Unlisted)
+	listed := a.after(g.ListLag)
+	added.listed.set(listed, !g.Unlisted)
+	added.previous = a.assignmentAt[keyOf(added.id)]
+	// No replica may list two assignments under one ID.
+	for old := added.previous; old != nil; old = old.previous {
+		old.listed.set(listed, false)
+	}
 	h := holding{p.ID, added.scopeKey}
 	a.held[h] = append(a.held[h], added)
 	a.assignments = append(a.assignments, added)
@@ -97,8 +112,8 @@ func (a *Azure) serveAssignments(c *call, t target) reply {
 	switch {
 	case c.method == http.MethodGet && t.name == "":
 		return a.listAssignments(c, t)
-	case c.method == http.MethodGet && g != nil && g.listed.in(c.view):
-		return okReply(a.assignmentJSON(g, t.parent))
+	case c.method == http.MethodGet && g.shownIn(c.view) != nil:
+		return okReply(a.assignmentJSON(g.shownIn(c.view), t.parent))
 	case c.method == http.MethodGet:
 		return errorReply(http.StatusNotFound, "RoleAssignmentNotFound", "The role assignment '%s' is not found.", t.name)
 	case c.method == http.MethodPut:
@@ -144,7 +159,7 @@ func (a *Azure) putAssignment(c *call, t target) reply {
 	}
 	asked := body.Properties
 	role := a.role(asked.RoleDefinitionID)
-	if !role.existsIn(c.view) {
+	if !role.live() || !role.existsIn(c.view) {
 		return noSuchRole(http.StatusBadRequest, asked.RoleDefinitionID)
 	}
 	if r := a.checkGrantee(c, asked.PrincipalID, asked.PrincipalType); r.refused() {

@@ -52,8 +52,8 @@ type Lags struct {
 	GroupOperation time.Duration // until the operation that creates or deletes a management group ends
 	NameCheck      time.Duration // until checkNameAvailability knows a new management group
 	Subscription   time.Duration // until a new or moved subscription inherits roles
-	Resource       time.Duration // until a new resource stops answering 404
-	Change         time.Duration // until reads and lists show that a resource or role definition was updated or deleted
+	Resource       time.Duration // until a new resource, and what is beneath it, stops answering 404
+	Change         time.Duration // until reads and lists show an update or a deletion in Resource Manager, role assignments apart
 	Principal      time.Duration // until a new directory object, or a new identity's principal, has replicated
 	Directory      time.Duration // until Graph shows a change to an object: a PATCH, a member, a credential, its deletion
 	Lock           time.Duration // until a lock, or its deletion, is enforced
@@ -89,6 +89,11 @@ type Quirks struct {
 	AssignmentsEarly time.Duration
 	// NewSubscriptionNotFound answers 404 SubscriptionNotFound, not 403, while a new subscription lags.
 	NewSubscriptionNotFound bool
+	// RegisteringLingers keeps a provider's registrationState at Registering this long after writes to it work.
+	RegisteringLingers time.Duration
+	// DeletedRoleHoldsName answers RoleDefinitionWithSameNameExists while the replica still shows a deleted or renamed
+	// role definition under that name.
+	DeletedRoleHoldsName bool
 
 	// PermissionsAhead makes the permissions API show roles that are not yet enforced.
 	PermissionsAhead bool

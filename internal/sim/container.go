@@ -10,11 +10,31 @@ import (
 
 // A container is a management group or a subscription: a scope whose parent cannot be read from its ID.
 type container struct {
-	id, key, displayName string
-	parent               history[*container] // nil in a view that does not know the container yet
-	nameTaken            moment
-	updated              time.Time
-	updatedBy            string
+	containerDetails // the latest
+	id, key          string
+	shown            history[containerDetails] // what reads show
+	parent           history[*container]       // nil in a view that does not know the container yet
+	nameTaken        moment
+}
+
+type containerDetails struct {
+	displayName string
+	state       string // of a subscription
+	listedUnder *container
+	version     int
+	updated     time.Time
+	updatedBy   string
+}
+
+// show lets reads see a container's latest details: a new one's at once, and a change after [Lags.Change].
+func (a *Azure) show(c *container) *container {
+	var m moment
+	if len(c.shown) > 0 {
+		m = a.after(a.lags().Change)
+	}
+	c.listedUnder, c.version = c.parent.in(eventually), len(c.parent)
+	c.shown.set(m, c.containerDetails)
+	return c
 }
 
 func (c *container) name() string { return lastSegment(c.id) }
@@ -38,7 +58,7 @@ func (a *Azure) AddGroup(g Group) string {
 	defer a.mu.Unlock()
 	added := a.addContainer(GroupScope(g.Name), a.mustGroup(g.Parent), g.Lag)
 	added.nameTaken = a.after(g.NameLag)
-	return added.id
+	return a.show(added).id
 }
 
 // Remove deletes a management group, resource group or resource at once, as another process might.
@@ -63,15 +83,16 @@ func (a *Azure) AddSubscription(s Subscription) string {
 	if s.ID == "" {
 		s.ID = a.newGUID()
 	}
-	return a.addContainer("/subscriptions/"+s.ID, a.mustGroup(s.Parent), s.Lag).id
+	return a.show(a.addContainer("/subscriptions/"+s.ID, a.mustGroup(s.Parent), s.Lag)).id
 }
 
-// addContainer moves a container that exists already.
+// addContainer moves a container that exists already. The caller fills in its details and then calls show.
 func (a *Azure) addContainer(id string, parent *container, lag time.Duration) *container {
 	key := keyOf(id)
 	c := a.containers[key]
 	if c == nil {
-		c = &container{id: id, key: key, displayName: lastSegment(id)}
+		c = &container{id: id, key: key}
+		c.displayName, c.state = lastSegment(id), subscriptionEnabled
 		a.containers[key] = c
 	}
 	c.updated = time.Now()

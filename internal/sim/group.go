@@ -46,9 +46,11 @@ func (a *Azure) serveGroups(c *call, t target) reply {
 	switch {
 	case g == nil: // the ID lies under another scope
 	case c.method == http.MethodGet:
-		return okReply(a.groupJSON(g, c.query.Get("$expand")))
+		return okReply(a.groupJSON(g, c.view, c.query.Get("$expand")))
 	case c.method == http.MethodPut:
-		return a.updateGroup(c, g)
+		return a.putGroup(c, g)
+	case c.method == http.MethodPatch:
+		return a.patchGroup(c, g)
 	case c.method == http.MethodDelete:
 		return a.deleteGroup(c, g)
 	}
@@ -63,7 +65,7 @@ func (a *Azure) listGroups(c *call, t target) reply {
 	return page(a, c, visible, func(g *container) (object, bool) {
 		return object{
 			"id": g.id, "type": groupType, "name": g.name(),
-			"properties": object{"tenantId": TenantID, "displayName": g.displayName},
+			"properties": object{"tenantId": TenantID, "displayName": g.shown.in(c.view).displayName},
 		}, true
 	})
 }
@@ -90,6 +92,7 @@ func (a *Azure) createGroup(c *call, t target) reply {
 		g := a.addContainer(GroupScope(t.name), parent, lag)
 		g.displayName, g.updatedBy = cmp.Or(body.Properties.DisplayName, t.name), c.token.owner.ID
 		g.nameTaken = a.after(lags.NameCheck)
+		a.show(g)
 		if quirks.CreatorOwnsGroup {
 			a.assign(a.newGUID(), Grant{Principal: c.token.owner.ID, Role: Owner, Scope: g.id, Lag: lag, ListLag: lags.Listing})
 		}
@@ -111,13 +114,26 @@ func (a *Azure) newParent(c *call, id string) (*container, reply) {
 	})
 }
 
-func (a *Azure) updateGroup(c *call, g *container) reply {
+func (a *Azure) putGroup(c *call, g *container) reply {
 	var body groupRequest
 	if !c.decode(&body) {
 		return invalidContent()
 	}
-	if id := body.Properties.Details.Parent.ID; id != "" && a.group(id) != g.parent.in(eventually) {
-		parent, r := a.newParent(c, id)
+	return a.updateGroup(c, g, body.Properties.DisplayName, body.Properties.Details.Parent.ID)
+}
+
+func (a *Azure) patchGroup(c *call, g *container) reply {
+	var body struct{ DisplayName, ParentGroupID string }
+	if !c.decode(&body) {
+		return invalidContent()
+	}
+	return a.updateGroup(c, g, body.DisplayName, body.ParentGroupID)
+}
+
+// updateGroup leaves as it is what the request leaves empty.
+func (a *Azure) updateGroup(c *call, g *container, displayName, parentID string) reply {
+	if parentID != "" && a.group(parentID) != g.parent.in(eventually) {
+		parent, r := a.newParent(c, parentID)
 		if r.refused() {
 			return r
 		}
@@ -126,13 +142,14 @@ func (a *Azure) updateGroup(c *call, g *container) reply {
 		}
 		g.parent.set(a.after(a.cfg.Lags.Group), parent)
 	}
-	g.displayName = cmp.Or(body.Properties.DisplayName, g.displayName)
+	g.displayName = cmp.Or(displayName, g.displayName)
 	g.updated, g.updatedBy, c.changed = c.now, c.token.owner.ID, true
-	return okReply(a.groupJSON(g, ""))
+	a.show(g)
+	return okReply(a.groupJSON(g, eventually, ""))
 }
 
 func (a *Azure) deleteGroup(c *call, g *container) reply {
-	if g.isRoot() || len(a.children(g)) > 0 {
+	if g.isRoot() || len(a.children(g, eventually)) > 0 {
 		return errorReply(http.StatusBadRequest, "BadRequest", "The root, or a management group with children, cannot be deleted.")
 	}
 	delete(a.containers, g.key)
@@ -140,8 +157,8 @@ func (a *Azure) deleteGroup(c *call, g *container) reply {
 	return a.startOperation(c, operation{verb: "delete", name: g.name()})
 }
 
-func (a *Azure) children(g *container) []*container {
-	return a.containersWhere(func(c *container) bool { return c.parent.in(eventually) == g })
+func (a *Azure) children(g *container, v view) []*container {
+	return a.containersWhere(func(c *container) bool { return c.shown.in(v).listedUnder == g })
 }
 
 func (a *Azure) startOperation(c *call, op operation) reply {
@@ -196,7 +213,7 @@ func (a *Azure) pollGroup(c *call) reply {
 				"message": "Reader level access is required on the management group or group ancestors.",
 			})
 		}
-		body["properties"] = a.groupProperties(g, !async)
+		body["properties"] = a.groupProperties(g, eventually, !async)
 	}
 	return okReply(body)
 }
@@ -219,24 +236,25 @@ func (a *Azure) checkGroupName(c *call, t target) reply {
 	return okReply(object{"nameAvailable": true})
 }
 
-func (c *container) summary() object {
-	return object{"id": c.id, "name": c.name(), "displayName": c.displayName}
+func (c *container) summary(v view) object {
+	return object{"id": c.id, "name": c.name(), "displayName": c.shown.in(v).displayName}
 }
 
-func (a *Azure) groupProperties(c *container, withParent bool) object {
-	details := object{"version": len(c.parent), "updatedTime": a.timestamp(c.updated), "updatedBy": orNull(c.updatedBy)}
+func (a *Azure) groupProperties(c *container, v view, withParent bool) object {
+	shown := c.shown.in(v)
+	details := object{"version": shown.version, "updatedTime": a.timestamp(shown.updated), "updatedBy": orNull(shown.updatedBy)}
 	if withParent && !c.isRoot() {
-		details["parent"] = c.parent.in(eventually).summary()
+		details["parent"] = shown.listedUnder.summary(v)
 	}
-	return object{"tenantId": TenantID, "displayName": c.displayName, "details": details}
+	return object{"tenantId": TenantID, "displayName": shown.displayName, "details": details}
 }
 
-func (a *Azure) groupJSON(g *container, expand string) object {
-	properties := a.groupProperties(g, true)
+func (a *Azure) groupJSON(g *container, v view, expand string) object {
+	properties := a.groupProperties(g, v, true)
 	if strings.EqualFold(expand, "children") {
 		var children []object
-		for _, child := range a.children(g) {
-			row := child.summary()
+		for _, child := range a.children(g, v) {
+			row := child.summary(v)
 			row["type"] = groupType
 			if groupOf(child.id) == "" {
 				row["type"] = "/subscriptions"

@@ -13,8 +13,9 @@ const resourceGroupKind = "Microsoft.Resources/subscriptions/resourceGroups"
 // A resource is anything that Resource Manager stores and hands back, resource groups included.
 type resource struct {
 	target
-	body    object
-	visible moment
+	body              object // the latest; Azure.shown has what reads show
+	created, modified time.Time
+	principal         *principal // of a user-assigned identity
 }
 
 // AddResourceGroup adds a resource group to a subscription, given by GUID or scope, and returns its ID.
@@ -42,37 +43,76 @@ func (a *Azure) addResource(id string) *resource {
 	return a.store(t, object{"location": location}, 0)
 }
 
-// store adds what Resource Manager adds to a body, and keeps it. The lag applies only to a new resource.
+// store adds what Resource Manager adds to a body, and keeps it. The lag is that of a new resource; an update that
+// a request makes shows after [Lags.Change].
 func (a *Azure) store(t target, body object, lag time.Duration) *resource {
 	key := keyOf(t.id)
 	r := a.resources[key]
-	if r == nil {
-		r = &resource{target: t, visible: a.after(lag)}
+	isNew := r == nil
+	if isNew {
+		r = &resource{target: t, created: time.Now()}
 		a.resources[key] = r
 	}
-	properties, _ := body["properties"].(object)
-	if properties == nil {
-		properties = object{}
-	}
-	properties["provisioningState"] = "Succeeded"
-	body["id"], body["name"], body["type"], body["properties"] = r.id, r.name, r.kind, properties
+	r.modified = time.Now()
+	a.describe(r, body)
 	r.body = body
+	snapshot := *r
+	if isNew {
+		a.shown[key] = a.shown[key].withCreation(a.after(lag), &snapshot)
+	} else {
+		a.shown[key] = a.shown[key].withUpdate(a.after(a.lags().Change), &snapshot)
+	}
 	switch {
-	case strings.EqualFold(t.kind, resourceGroupKind):
-		body["type"] = "Microsoft.Resources/resourceGroups"
-	case strings.EqualFold(t.kind, accountKind):
+	case r.isRule():
+		a.enforce(r)
+	case r.is(accountKind):
 		a.openAccount(r)
 	}
 	return r
 }
 
+// describe fills in the read-only fields of a resource's next body.
+func (a *Azure) describe(r *resource, body object) {
+	properties := objectAt(body, "properties")
+	properties["provisioningState"] = "Succeeded"
+	body["id"], body["name"], body["type"], body["properties"] = r.id, r.name, r.kind, properties
+	switch {
+	case r.is(resourceGroupKind):
+		body["type"] = "Microsoft.Resources/resourceGroups"
+	case r.is(identityKind):
+		a.describeIdentity(r, properties)
+	case r.isPolicy():
+		a.describePolicy(r, properties)
+	}
+	if r.isRule() || r.is(identityKind) {
+		body["systemData"] = object{"createdAt": a.timestamp(r.created), "lastModifiedAt": a.timestamp(r.modified)}
+	}
+}
+
+// objectAt returns a copy of a field, or an empty object. The original may be part of a body that stale reads show.
+func objectAt(o object, field string) object {
+	copied := object{}
+	if original, ok := o[field].(object); ok {
+		maps.Copy(copied, original)
+	}
+	return copied
+}
+
 // deleteWithin removes the resources and role assignments at and below a scope.
 func (a *Azure) deleteWithin(scopeKey string) {
-	within := func(key string) bool {
-		rest, found := strings.CutPrefix(key, scopeKey)
-		return found && (rest == "" || rest[0] == '/')
+	within := func(key string) bool { return isWithin(key, scopeKey) }
+	var keys []string
+	for key := range a.resources {
+		if within(key) {
+			keys = append(keys, key)
+		}
 	}
-	maps.DeleteFunc(a.resources, func(key string, _ *resource) bool { return within(key) })
+	slices.Sort(keys) // lifting a rule draws from the seed
+	// One moment serves them all, so that no replica shows a resource without its parent.
+	gone := a.after(a.lags().Change)
+	for _, key := range keys {
+		a.deleteResource(key, gone)
+	}
 	a.deleteVaults(within)
 	maps.DeleteFunc(a.accounts, func(_ string, s *account) bool { return within(keyOf(s.id)) })
 	for _, g := range a.assignments {
@@ -82,19 +122,19 @@ func (a *Azure) deleteWithin(scopeKey string) {
 	}
 }
 
-// checkExists refuses a scope whose resource group or top-level resource is missing. Child resources, such as a
-// vault's secrets, are taken on trust.
-func (a *Azure) checkExists(scope string) reply {
-	group := resourceGroupOf(scope)
-	if group == "" {
-		return reply{}
+func (a *Azure) deleteResource(key string, gone moment) {
+	r := a.resources[key]
+	delete(a.resources, key)
+	a.shown[key] = a.shown[key].withDeletion(gone)
+	if a.shown[key] == nil {
+		delete(a.shown, key)
 	}
-	for _, id := range []string{group, firstSegments(scope, 8)} {
-		if id != "" && a.resources[keyOf(id)] == nil {
-			return resourceNotFound(parseTarget(http.MethodGet, split(id)))
-		}
+	switch {
+	case r.isRule():
+		a.lift(r)
+	case r.is(identityKind):
+		r.principal.deleted = true
 	}
-	return reply{}
 }
 
 func resourceNotFound(t target) reply {
@@ -110,6 +150,14 @@ func resourceNotFound(t target) reply {
 		return named("PolicyDefinitionNotFound", "The policy definition")
 	case "microsoft.authorization/policyassignments":
 		return named("PolicyAssignmentNotFound", "The policy assignment")
+	case "microsoft.authorization/policysetdefinitions":
+		return named("PolicySetDefinitionNotFound", "The policy set definition")
+	case "microsoft.authorization/policyexemptions":
+		return named("PolicyExemptionNotFound", "The policy exemption")
+	case "microsoft.authorization/locks":
+		return named("LockNotFound", "The lock")
+	case "microsoft.managedidentity/userassignedidentities/federatedidentitycredentials":
+		return errorReply(http.StatusNotFound, "NotFound", "Resource '%s' was not found.", t.id)
 	}
 	return gatewayError(http.StatusNotFound, "ResourceNotFound", "The Resource '%s/%s' under resource group '%s' was not found.",
 		t.kind, t.name, lastSegment(resourceGroupOf(t.id)))
@@ -119,37 +167,70 @@ func (a *Azure) serveResource(c *call, t target) reply {
 	r := a.resources[keyOf(t.id)]
 	switch {
 	case t.name == "" && c.method == http.MethodGet:
-		return a.listResources(c, t.parent, func(r *resource) bool { return strings.EqualFold(r.kind, t.kind) })
+		return a.listResources(c, t.listedScope(), func(listed target) bool { return listed.is(t.kind) })
 	case t.name == "":
 		return notSimulated(c)
 	case c.method == http.MethodPut:
-		return a.putResource(c, t, object{}, r == nil)
+		return a.putResource(c, t, object{}, putStatus(t, r == nil))
 	case r == nil && c.method == http.MethodDelete:
-		return reply{status: http.StatusNoContent}
-	case r == nil || !c.sees(r.visible):
+		return alreadyDeleted(t)
+	case !a.finds(c, t.id):
 		return resourceNotFound(t)
+	case c.isRead():
+		return a.readResource(c, t)
 	case c.method == http.MethodPatch:
-		return a.putResource(c, t, maps.Clone(r.body), false)
+		return a.putResource(c, t, maps.Clone(r.body), http.StatusOK)
 	case c.method == http.MethodDelete:
 		a.deleteWithin(keyOf(t.id))
 		c.changed = true
-		return reply{status: http.StatusOK}
-	case c.method == http.MethodHead:
-		return reply{status: http.StatusNoContent}
+		return justDeleted(r)
 	case c.method == http.MethodPost: // an action such as listKeys
 		return okReply(object{})
 	}
-	return okReply(r.body)
+	return notSimulated(c)
+}
+
+// listedScope returns what a list looks beneath: its own path for child resources, which keeps to one parent.
+func (t target) listedScope() string {
+	if strings.Count(t.kind, "/") > 1 {
+		return t.id
+	}
+	return t.parent
+}
+
+func (a *Azure) readResource(c *call, t target) reply {
+	if c.method == http.MethodHead {
+		return reply{status: http.StatusNoContent}
+	}
+	return okReply(a.shown[keyOf(t.id)].in(c.view).body)
+}
+
+func justDeleted(r *resource) reply {
+	if r.is(policyAssignmentKind, policyDefinitionKind, policySetKind) {
+		return okReply(r.body)
+	}
+	return reply{status: http.StatusOK}
+}
+
+func alreadyDeleted(t target) reply {
+	if t.is(resourceGroupKind) {
+		return resourceNotFound(t)
+	}
+	return reply{status: http.StatusNoContent}
+}
+
+func putStatus(t target, isNew bool) int {
+	// These answer an update with 201 too, and their official clients accept nothing else.
+	if isNew || t.is(policyAssignmentKind, policyDefinitionKind) {
+		return http.StatusCreated
+	}
+	return http.StatusOK
 }
 
 // putResource lays the request's top-level fields over body.
-func (a *Azure) putResource(c *call, t target, body object, isNew bool) reply {
+func (a *Azure) putResource(c *call, t target, body object, status int) reply {
 	if len(c.body) > 0 && (!c.decode(&body) || body == nil) {
 		return invalidContent()
-	}
-	status := http.StatusOK
-	if isNew {
-		status = http.StatusCreated
 	}
 	c.changed = true
 	return jsonReply(status, a.store(t, body, a.cfg.Lags.Resource).body)
@@ -163,23 +244,23 @@ func (a *Azure) searchResources(c *call, t target) reply {
 	if s := a.containers[keyOf(subscriptionOf(t.parent))]; s == nil || !a.holdsRoleIn(c, s) {
 		return authorizationFailed(c.token.owner, lacksRole, t.action, t.parent)
 	}
-	if r := a.checkExists(t.parent); r.refused() {
+	if r := a.checkParents(c, t); r.refused() {
 		return r
 	}
-	return a.listResources(c, t.parent, func(r *resource) bool {
-		return !strings.EqualFold(r.kind, resourceGroupKind) && c.filterAllows("resourceType", r.kind) &&
+	return a.listResources(c, t.parent, func(r target) bool {
+		return !r.is(resourceGroupKind) && c.filterAllows("resourceType", r.kind) &&
 			c.filterAllows("name", r.name) && a.may(c, r.kind+"/read", r.id)
 	})
 }
 
-func (a *Azure) listResources(c *call, scope string, match func(*resource) bool) reply {
+func (a *Azure) listResources(c *call, scope string, match func(target) bool) reply {
 	prefix := under(keyOf(scope), "/")
 	var keys []string
-	for key, r := range a.resources {
-		if strings.HasPrefix(key, prefix) && c.sees(r.visible) && match(r) {
+	for key, shown := range a.shown {
+		if r := shown.in(c.view); r != nil && strings.HasPrefix(key, prefix) && match(r.target) {
 			keys = append(keys, key)
 		}
 	}
 	slices.Sort(keys)
-	return page(a, c, keys, func(key string) (object, bool) { return a.resources[key].body, true })
+	return page(a, c, keys, func(key string) (object, bool) { return a.shown[key].in(c.view).body, true })
 }

@@ -21,7 +21,7 @@ func (a *Azure) Restrict(scope string, r Restriction) {
 }
 
 func (a *Azure) checkRestrictions(c *call, t target) reply {
-	if len(a.restrictions) == 0 || c.method == http.MethodGet || c.method == http.MethodHead || c.method == http.MethodPost {
+	if len(a.restrictions) == 0 || c.isRead() || c.method == http.MethodPost {
 		return reply{}
 	}
 	for _, key := range a.lineage(eventually, t.id) {
@@ -33,8 +33,7 @@ func (a *Azure) checkRestrictions(c *call, t target) reply {
 				"Resource '%s' was disallowed by Azure: you tried to create, update or delete Azure resources without "+
 					"authenticating through MFA.", t.name)
 		case Locked:
-			return gatewayError(http.StatusConflict, "ScopeLocked",
-				"The scope '%s' cannot perform write operation because following scope(s) are locked: '%s'.", t.id, key)
+			return scopeLocked(c, t, key)
 		}
 	}
 	return reply{}

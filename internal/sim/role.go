@@ -21,49 +21,79 @@ type Role struct {
 
 type role struct {
 	guid, name, kind string
+	description      string
 	assignableScopes []string
-	permissions      history[[]Permissions] // as they are enforced
-	earlier          history[*roleVersion]  // what reads show while they trail a change
+	permissions      history[[]Permissions] // as they are enforced; nil once it is deleted
+	shown            timeline[*roleVersion] // what reads show of a custom role
 	created, updated time.Time
 }
 
 type roleVersion struct {
-	permissions []Permissions
-	updated     time.Time
+	name, description string
+	assignableScopes  []string
+	permissions       []Permissions
+	created, updated  time.Time
 }
 
-func (r *role) newest() *roleVersion { return &roleVersion{r.permissions.in(eventually), r.updated} }
+func (r *role) newest() *roleVersion {
+	return &roleVersion{r.name, r.description, r.assignableScopes, r.permissions.in(eventually), r.created, r.updated}
+}
+
+// shownIn returns what v shows of a role, which may not be enforced yet, or nil.
+func (r *role) shownIn(v view) *roleVersion {
+	switch {
+	case r == nil:
+		return nil
+	case builtInRoles[r.guid] == r:
+		return r.newest()
+	}
+	return r.shown.in(v)
+}
 
 // id follows Azure in prefixing the subscription that was asked, wherever the role is defined or assigned.
 func (r *role) id(askedAt string) string {
 	return subscriptionOf(askedAt) + authPrefix + "roleDefinitions/" + r.guid
 }
 
-func (r *role) existsIn(v view) bool { return r != nil && r.permissions.in(v) != nil }
+func (r *role) existsIn(v view) bool { return r.shownIn(v) != nil }
+
+// live reports whether a role truly exists, whatever a replica shows.
+func (r *role) live() bool { return r != nil && r.permissions.in(eventually) != nil }
 
 // AddRole defines a custom role, or changes the one with that ID, and returns its GUID.
 func (a *Azure) AddRole(r Role) string {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return a.define(r).guid
+	if r.ID == "" {
+		r.ID = a.newGUID()
+	}
+	defined := a.customRole(r.ID)
+	a.define(defined, r)
+	return defined.guid
 }
 
-func (a *Azure) define(spec Role) *role {
-	if spec.ID == "" {
-		spec.ID = a.newGUID()
+// customRole returns the record of a GUID, which outlasts a deletion, and starts one if there is none.
+func (a *Azure) customRole(id string) *role {
+	guid := strings.ToLower(id)
+	if a.roles[guid] == nil {
+		a.roles[guid] = &role{guid: guid, kind: "CustomRole", assignableScopes: []string{RootScope}}
 	}
-	guid, at := strings.ToLower(spec.ID), time.Now().Add(-spec.Age)
-	r := a.roles[guid]
-	if r == nil {
-		r = &role{guid: guid, kind: "CustomRole", assignableScopes: []string{RootScope}, created: at}
-		a.roles[guid] = r
-	} else if spec.ListLag > 0 {
-		r.earlier.set(a.after(0), r.newest())
-		r.earlier.set(a.after(spec.ListLag), nil)
+	return a.roles[guid]
+}
+
+func (a *Azure) define(r *role, spec Role) {
+	permissions := orEmpty(slices.Clone(spec.Permissions))
+	r.name, r.updated = cmp.Or(spec.Name, r.name, "Custom role "+r.guid), time.Now().Add(-spec.Age)
+	if r.live() {
+		shown := a.after(spec.ListLag)
+		r.permissions.set(a.after(spec.Lag), permissions)
+		r.shown = r.shown.withUpdate(shown, r.newest())
+		return
 	}
-	r.name, r.updated = cmp.Or(spec.Name, r.name, "Custom role "+guid), at
-	r.permissions.set(a.after(spec.Lag), orEmpty(slices.Clone(spec.Permissions)))
-	return r
+	exists := a.after(spec.Lag)
+	r.created = r.updated
+	r.permissions.set(exists, permissions)
+	r.shown = r.shown.withCreation(exists, r.newest())
 }
 
 // role finds a definition by GUID or ID.
@@ -74,7 +104,7 @@ func (a *Azure) role(id string) *role {
 
 func (a *Azure) mustRole(id string) *role {
 	r := a.role(id)
-	if r == nil {
+	if !r.live() {
 		panic("sim: no role definition " + id)
 	}
 	return r
@@ -92,47 +122,97 @@ func (a *Azure) serveRoles(c *call, t target) reply {
 	case c.method == http.MethodGet && t.name == "":
 		return a.listRoles(c, t)
 	case c.method == http.MethodGet && r.existsIn(c.view):
-		return okReply(a.roleJSON(r, c.view, t.parent))
+		return okReply(a.roleJSON(r, r.shownIn(c.view), t.parent))
 	case c.method == http.MethodGet:
 		return noSuchRole(http.StatusNotFound, t.name)
-	case c.method == http.MethodPut && builtInRoles[strings.ToLower(t.name)] == nil:
+	case builtInRoles[strings.ToLower(t.name)] != nil:
+		return notSimulated(c)
+	case c.method == http.MethodPut:
 		return a.putRole(c, t)
+	case c.method == http.MethodDelete && t.name != "":
+		return a.deleteRole(c, t, r)
 	}
 	return notSimulated(c)
 }
 
+func (a *Azure) allRoles() []*role {
+	return slices.AppendSeq(slices.Collect(maps.Values(builtInRoles)), maps.Values(a.roles))
+}
+
 func (a *Azure) listRoles(c *call, t target) reply {
-	all := slices.AppendSeq(slices.Collect(maps.Values(builtInRoles)), maps.Values(a.roles))
+	all := a.allRoles()
 	slices.SortFunc(all, func(x, y *role) int { return strings.Compare(x.guid, y.guid) })
 	return page(a, c, all, func(r *role) (object, bool) {
-		return a.roleJSON(r, c.view, t.parent), r.existsIn(c.view) && c.filterAllows("roleName", r.name) && c.filterAllows("type", r.kind)
+		shown := r.shownIn(c.view)
+		if shown == nil {
+			return nil, false
+		}
+		return a.roleJSON(r, shown, t.parent), c.filterAllows("roleName", shown.name) && c.filterAllows("type", r.kind)
 	})
 }
 
 func (a *Azure) putRole(c *call, t target) reply {
 	var body struct {
 		Properties struct {
-			RoleName         string
-			Permissions      []Permissions
-			AssignableScopes []string
+			RoleName, Description string
+			Permissions           []Permissions
+			AssignableScopes      []string
 		}
 	}
 	if !c.decode(&body) || !validGUID.MatchString(t.name) {
 		return invalidContent()
 	}
 	asked := body.Properties
-	r := a.define(Role{ID: t.name, Name: asked.RoleName, Permissions: asked.Permissions, Lag: a.cfg.Lags.Definition})
-	r.assignableScopes, c.changed = orEmpty(asked.AssignableScopes), true
-	return jsonReply(http.StatusCreated, a.roleJSON(r, eventually, t.parent))
+	if a.roleNameHeld(c.view, asked.RoleName, t.name) {
+		return errorReply(http.StatusConflict, "RoleDefinitionWithSameNameExists",
+			"A role definition cannot be updated with a name that already exists.")
+	}
+	r := a.customRole(t.name)
+	r.description, r.assignableScopes, c.changed = asked.Description, orEmpty(asked.AssignableScopes), true
+	a.define(r, Role{Name: asked.RoleName, Permissions: asked.Permissions, Lag: a.cfg.Lags.Definition, ListLag: a.cfg.Lags.Change})
+	// As recorded, the answer to an update reads like a creation's. Only later reads have the first createdOn.
+	answer := r.newest()
+	answer.created = answer.updated
+	return jsonReply(http.StatusCreated, a.roleJSON(r, answer, t.parent))
+}
+
+// roleNameHeld reports whether a role with another GUID has the name, even one that v does not list yet.
+func (a *Azure) roleNameHeld(v view, name, guid string) bool {
+	if name == "" {
+		return false
+	}
+	return slices.ContainsFunc(a.allRoles(), func(r *role) bool {
+		if strings.EqualFold(r.guid, guid) {
+			return false
+		}
+		if r.live() && strings.EqualFold(r.name, name) {
+			return true
+		}
+		shown := r.shownIn(v)
+		return a.cfg.Quirks.DeletedRoleHoldsName && shown != nil && strings.EqualFold(shown.name, name)
+	})
+}
+
+func (a *Azure) deleteRole(c *call, t target, r *role) reply {
+	if !r.live() {
+		return reply{status: http.StatusNoContent}
+	}
+	for _, g := range a.assignments {
+		if g.role == r && (g.live() || g.listed.in(c.view)) {
+			return errorReply(http.StatusConflict, "RoleDefinitionHasAssignments", "There are existing role assignments referencing role")
+		}
+	}
+	answer := a.roleJSON(r, r.newest(), t.parent)
+	r.permissions.set(a.after(a.cfg.Lags.Definition), nil)
+	r.shown, c.changed = r.shown.withDeletion(a.after(a.cfg.Lags.Change)), true
+	return okReply(answer)
 }
 
 func noSuchRole(status int, id string) reply {
 	return errorReply(status, "RoleDefinitionDoesNotExist", "The specified role definition with ID '%s' does not exist.", lastSegment(id))
 }
 
-// roleJSON shows the newest permissions that v knows, which may not be enforced yet.
-func (a *Azure) roleJSON(r *role, v view, askedAt string) object {
-	shown := cmp.Or(r.earlier.in(v), r.newest())
+func (a *Azure) roleJSON(r *role, shown *roleVersion, askedAt string) object {
 	blocks := []Permissions{}
 	for _, p := range shown.permissions {
 		blocks = append(blocks, p.withoutNulls())
@@ -140,8 +220,9 @@ func (a *Azure) roleJSON(r *role, v view, askedAt string) object {
 	return object{
 		"id": r.id(askedAt), "type": "Microsoft.Authorization/roleDefinitions", "name": r.guid,
 		"properties": object{
-			"roleName": r.name, "type": r.kind, "assignableScopes": r.assignableScopes, "permissions": blocks,
-			"createdOn": a.timestamp(r.created), "updatedOn": a.timestamp(shown.updated),
+			"roleName": shown.name, "type": r.kind, "description": orNull(shown.description),
+			"assignableScopes": shown.assignableScopes, "permissions": blocks,
+			"createdOn": a.timestamp(shown.created), "updatedOn": a.timestamp(shown.updated),
 		},
 	}
 }

@@ -23,6 +23,12 @@ func join(segments []string) string { return "/" + strings.Join(segments, "/") }
 // keyOf is the form in which IDs are compared.
 func keyOf(id string) string { return "/" + strings.ToLower(strings.Trim(id, "/")) }
 
+// isWithin reports whether a key is that of a scope or of something below it.
+func isWithin(key, scopeKey string) bool {
+	rest, found := strings.CutPrefix(key, scopeKey)
+	return found && (rest == "" || rest[0] == '/')
+}
+
 func lastSegment(id string) string { return id[strings.LastIndexByte(id, '/')+1:] }
 
 // under returns the ID of something below a scope, which may be "/".
@@ -113,6 +119,11 @@ func parseTarget(method string, segments []string) target {
 	}
 	t.parent, t.action = join(segments[:parent]), t.kind+"/"+operation
 	return t
+}
+
+// is reports whether the target is of one of these kinds.
+func (t target) is(kinds ...string) bool {
+	return slices.ContainsFunc(kinds, func(kind string) bool { return strings.EqualFold(t.kind, kind) })
 }
 
 // scope returns where the action is checked.

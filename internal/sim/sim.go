@@ -44,28 +44,35 @@ type Azure struct {
 	cfg  Config // only Lags changes
 	rand *rand.Rand
 	log  []Request
+	// serving is set while a Resource Manager request holds mu; see lags.
+	serving bool
 
 	// IDs and names are lower-cased wherever they are keys.
-	principals   map[string]*principal
-	apps         map[string]*principal
-	tokens       map[string]*token
-	containers   map[string]*container
-	operations   map[string]operation
-	aliases      map[string]*container
-	resources    map[string]*resource
-	roles        map[string]*role // custom ones
-	assignments  []*assignment    // oldest first, deleted ones included
-	assignmentAt map[string]*assignment
-	held         map[holding][]*assignment
-	denies       []deny
-	eligible     []eligibility
-	restrictions map[string]Restriction
-	buckets      map[bucketKey]*bucket
-	whatIfs      map[string]whatIf
-	vaults       map[string]*vault
-	accounts     map[string]*account
-	pim          pimState
-	directory    directoryState
+	principals    map[string]*principal
+	apps          map[string]*principal
+	tokens        map[string]*token
+	containers    map[string]*container
+	operations    map[string]operation
+	aliases       map[string]timeline[*container]
+	resources     map[string]*resource           // the true state
+	shown         map[string]timeline[*resource] // resources as reads show them, deleted ones included
+	rules         map[string]*rule
+	locks         []*rule
+	policiesAt    map[string][]*rule // by scope
+	registrations map[string]history[registration]
+	roles         map[string]*role // custom ones
+	assignments   []*assignment    // oldest first, deleted ones included
+	assignmentAt  map[string]*assignment
+	held          map[holding][]*assignment
+	denies        []deny
+	eligible      []eligibility
+	restrictions  map[string]Restriction
+	buckets       map[bucketKey]*bucket
+	whatIfs       map[string]whatIf
+	vaults        map[string]*vault
+	accounts      map[string]*account
+	pim           pimState
+	directory     directoryState
 }
 
 // New returns a tenant with a root group, one subscription, one resource group and the caller.
@@ -74,28 +81,33 @@ func New(cfg Config) *Azure {
 	cfg.PageSize = cmp.Or(cfg.PageSize, 1000)
 	cfg.TokenLifetime = cmp.Or(cfg.TokenLifetime, time.Hour)
 	a := &Azure{
-		hosts:        hostsOf(cfg.Cloud),
-		cfg:          cfg,
-		rand:         rand.New(rand.NewPCG(cfg.Seed, 0)),
-		principals:   map[string]*principal{},
-		apps:         map[string]*principal{},
-		tokens:       map[string]*token{},
-		containers:   map[string]*container{},
-		operations:   map[string]operation{},
-		aliases:      map[string]*container{},
-		resources:    map[string]*resource{},
-		roles:        map[string]*role{},
-		assignmentAt: map[string]*assignment{},
-		held:         map[holding][]*assignment{},
-		restrictions: map[string]Restriction{},
-		buckets:      map[bucketKey]*bucket{},
-		whatIfs:      map[string]whatIf{},
-		vaults:       map[string]*vault{},
-		accounts:     map[string]*account{},
+		hosts:         hostsOf(cfg.Cloud),
+		cfg:           cfg,
+		rand:          rand.New(rand.NewPCG(cfg.Seed, 0)),
+		principals:    map[string]*principal{},
+		apps:          map[string]*principal{},
+		tokens:        map[string]*token{},
+		containers:    map[string]*container{},
+		operations:    map[string]operation{},
+		aliases:       map[string]timeline[*container]{},
+		resources:     map[string]*resource{},
+		shown:         map[string]timeline[*resource]{},
+		rules:         map[string]*rule{},
+		policiesAt:    map[string][]*rule{},
+		registrations: map[string]history[registration]{},
+		roles:         map[string]*role{},
+		assignmentAt:  map[string]*assignment{},
+		held:          map[holding][]*assignment{},
+		restrictions:  map[string]Restriction{},
+		buckets:       map[bucketKey]*bucket{},
+		whatIfs:       map[string]whatIf{},
+		vaults:        map[string]*vault{},
+		accounts:      map[string]*account{},
 	}
 	root := a.addContainer(RootScope, nil, 0)
 	root.displayName = "Tenant Root Group"
-	a.addContainer(SubscriptionScope, root, 0)
+	a.show(root)
+	a.show(a.addContainer(SubscriptionScope, root, 0))
 	a.AddResourceGroup(SubscriptionID, ResourceGroupName)
 	a.AddPrincipal(Principal{ID: CallerID, AppID: CallerAppID, Secret: CallerSecret})
 	return a
@@ -106,6 +118,15 @@ func (a *Azure) SetLags(l Lags) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.cfg.Lags = l
+}
+
+// lags returns the lags of the change that is being made, for code that both requests and the methods that arrange
+// state reach. The latter have none.
+func (a *Azure) lags() Lags {
+	if !a.serving {
+		return Lags{}
+	}
+	return a.cfg.Lags
 }
 
 // newGUID draws from the seed, so that a run repeats.

@@ -1,17 +1,19 @@
 package sim
 
-import (
-	"cmp"
-	"net/http"
-	"strings"
-)
+import "net/http"
+
+const subscriptionEnabled = "Enabled"
+
+// subscriptionStates holds the state that each of Microsoft.Subscription's actions leads to.
+var subscriptionStates = map[string]string{"cancel": "Disabled", "enable": subscriptionEnabled}
 
 func (a *Azure) serveSubscriptions(c *call, t target) reply {
 	if c.method != http.MethodGet {
 		return notSimulated(c)
 	}
 	wire := func(s *container) object {
-		return object{"id": s.id, "subscriptionId": s.name(), "tenantId": TenantID, "displayName": s.displayName, "state": "Enabled"}
+		shown := s.shown.in(c.view)
+		return object{"id": s.id, "subscriptionId": s.name(), "tenantId": TenantID, "displayName": shown.displayName, "state": shown.state}
 	}
 	if t.name == "" {
 		all := a.containersWhere(func(s *container) bool { return subscriptionOf(s.id) != "" })
@@ -41,57 +43,35 @@ func (a *Azure) holdsRoleIn(c *call, s *container) bool {
 	return false
 }
 
-// serveAlias creates subscriptions. Billing rights are not simulated, so anybody may.
-func (a *Azure) serveAlias(c *call, t target) reply {
-	key := strings.ToLower(t.name)
-	s := a.aliases[key]
-	switch {
-	case s == nil && c.method == http.MethodPut:
-		var r reply
-		if s, r = a.createSubscription(c); r.refused() {
-			return r
-		}
-		a.aliases[key] = s
-	case s == nil:
-		return errorReply(http.StatusNotFound, "NotFound", "The alias '%s' was not found.", t.name)
-	case !a.may(c, t.action, s.id):
-		return authorizationFailed(c.token.owner, lacksRole, t.action, t.id)
-	case c.method == http.MethodDelete:
-		delete(a.aliases, key)
-		c.changed = true
-		return reply{status: http.StatusOK}
+// setSubscriptionState cancels a subscription or enables it again. It skips admit, which refuses a disabled one.
+func (a *Azure) setSubscriptionState(c *call, t target) reply {
+	if r := a.authorize(c, t.action, t.parent); r.refused() {
+		return r
 	}
-	return okReply(object{
-		"id": t.id, "name": t.name, "type": "Microsoft.Subscription/aliases",
-		"properties": object{"subscriptionId": s.name(), "provisioningState": "Succeeded"},
-	})
+	s := a.containers[keyOf(t.parent)]
+	s.state, c.changed = subscriptionStates[t.verb], true
+	a.show(s)
+	return okReply(object{"subscriptionId": s.name()})
 }
 
-func (a *Azure) createSubscription(c *call) (*container, reply) {
-	var body struct {
-		Properties struct {
-			DisplayName          string
-			AdditionalProperties struct{ ManagementGroupID string }
-		}
+// checkEnabled leaves a cancelled subscription open only to reads and deletions.
+func (a *Azure) checkEnabled(c *call, t target) reply {
+	if c.isRead() || c.method == http.MethodDelete {
+		return reply{}
 	}
-	if !c.decode(&body) {
-		return nil, invalidContent()
+	s := a.containers[keyOf(subscriptionOf(t.id))]
+	if s == nil || s.state == subscriptionEnabled {
+		return reply{}
 	}
-	parent, r := a.newParent(c, body.Properties.AdditionalProperties.ManagementGroupID)
-	if r.refused() {
-		return nil, r
-	}
-	lags := a.cfg.Lags
-	s := a.addContainer("/subscriptions/"+a.newGUID(), parent, lags.Subscription)
-	s.displayName, c.changed = cmp.Or(body.Properties.DisplayName, s.displayName), true
-	a.assign(a.newGUID(), Grant{Principal: c.token.owner.ID, Role: Owner, Scope: s.id, Lag: lags.Subscription, ListLag: lags.Listing})
-	return s, reply{}
+	return gatewayError(http.StatusConflict, "ReadOnlyDisabledSubscription",
+		"The subscription '%s' is disabled and therefore marked as read only. "+
+			"You cannot perform any write actions on this subscription until it is re-enabled.", s.name())
 }
 
 // serveGroupSubscription moves a subscription into a management group, or back to the root.
 func (a *Azure) serveGroupSubscription(c *call, t target) reply {
 	g, s := a.group(groupOf(t.id)), a.containers[keyOf("/subscriptions/"+t.name)]
-	if s == nil || c.method != http.MethodPut && s.parent.in(eventually) != g {
+	if s == nil || c.method != http.MethodPut && s.shown.in(c.actsOn()).listedUnder != g {
 		return errorReply(http.StatusNotFound, "NotFound", "'%s' not found", t.id)
 	}
 	if c.method != http.MethodGet {
@@ -103,9 +83,11 @@ func (a *Azure) serveGroupSubscription(c *call, t target) reply {
 	switch c.method {
 	case http.MethodDelete:
 		s.parent.set(a.after(a.cfg.Lags.Subscription), a.group(TenantID))
+		a.show(s)
 		return reply{status: http.StatusOK}
 	case http.MethodPut:
 		s.parent.set(a.after(a.cfg.Lags.Subscription), g)
+		a.show(s)
 	}
 	return okReply(object{
 		"id": t.id, "name": s.name(), "type": groupType + "/subscriptions",

@@ -1,0 +1,55 @@
+package sim
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+)
+
+const lockKind = "Microsoft.Authorization/locks"
+
+// checkLocks refuses what the locks in force on the replica forbid. Locks do not protect each other, or none could
+// be removed.
+func (a *Azure) checkLocks(c *call, t target) reply {
+	if c.isRead() || t.is(lockKind) {
+		return reply{}
+	}
+	var locked []string
+	for _, lock := range a.locks {
+		if lockForbids(lock, c, t) && !slices.Contains(locked, lock.parent) {
+			locked = append(locked, lock.parent)
+		}
+	}
+	if len(locked) == 0 {
+		return reply{}
+	}
+	return scopeLocked(c, t, locked...)
+}
+
+func lockForbids(lock *rule, c *call, t target) bool {
+	inForce := lock.terms.in(c.view)
+	if inForce == nil {
+		return false
+	}
+	if subscriptionOf(lock.parent) == "" { // Azure has no locks above a subscription
+		return false
+	}
+	lockKey, targetKey := keyOf(lock.parent), keyOf(t.id)
+	readOnly := strings.EqualFold(inForce.Level, "ReadOnly")
+	if c.method != http.MethodDelete {
+		return readOnly && isWithin(targetKey, lockKey)
+	}
+	// A deletion takes with it all that is beneath, so a lock down there forbids it too.
+	overlaps := isWithin(targetKey, lockKey) || isWithin(lockKey, targetKey)
+	return overlaps && (readOnly || strings.EqualFold(inForce.Level, "CanNotDelete"))
+}
+
+func scopeLocked(c *call, t target, locked ...string) reply {
+	operation := "write"
+	if c.method == http.MethodDelete {
+		operation = "delete"
+	}
+	return gatewayError(http.StatusConflict, "ScopeLocked",
+		"The scope '%s' cannot perform %s operation because following scope(s) are locked: '%s'. Please remove the lock and try again.",
+		t.id, operation, strings.Join(locked, ","))
+}
