@@ -44,7 +44,10 @@ func (a *Azure) subscriptionForAlias(c *call, t target) (*container, reply) {
 	}
 	asked := body.Properties
 	if asked.SubscriptionID != "" {
-		id := subscriptionOf("/subscriptions/" + asked.SubscriptionID)
+		if !validGUID.MatchString(asked.SubscriptionID) {
+			return nil, invalidContent()
+		}
+		id := "/subscriptions/" + asked.SubscriptionID
 		return a.containers[keyOf(id)], a.authorize(c, t.action, id)
 	}
 	parent, r := a.newParent(c, asked.AdditionalProperties.ManagementGroupID)
