@@ -31,10 +31,10 @@ func (a *Azure) AddStorageAccount(name string) (id, url string) {
 
 // openAccount follows every write of an account's record.
 func (a *Azure) openAccount(r *resource) {
-	name, lag := strings.ToLower(r.name), a.cfg.Lags.Network
+	name, lag := strings.ToLower(r.name), a.lags().Network
 	s := a.accounts[name]
 	if s == nil {
-		s = &account{id: r.id, resolves: time.Now().Add(a.cfg.Lags.AccountDNS), blobs: map[string][]byte{}}
+		s = &account{id: r.id, resolves: time.Now().Add(a.lags().AccountDNS), blobs: map[string][]byte{}}
 		a.accounts[name] = s
 		lag = 0 // the first rules hold at once
 	}

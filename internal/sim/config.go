@@ -110,7 +110,7 @@ type Quirks struct {
 	VaultValidatesFirst bool
 	// PurgeLooksRecoverable answers ObjectIsDeletedButRecoverable, not ObjectIsBeingDeleted, while a purge holds a name.
 	PurgeLooksRecoverable bool
-	// DirectoryForbidden refuses reads of directory objects, as Graph does without a permission such as
-	// Directory.Read.All.
+	// DirectoryForbidden refuses requests for directory objects, as Graph does without a permission such as
+	// Directory.ReadWrite.All, until the caller's token carries an app role. App roles can be assigned all the same.
 	DirectoryForbidden bool
 }

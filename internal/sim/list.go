@@ -64,11 +64,11 @@ func (a *Azure) parseGrantFilter(c *call, scope string) (grantFilter, reply) {
 		case clause == "atscope()":
 			f.atScope = true
 		case clause == "astarget()":
-			f.principals = a.identities(c.token.owner.ID)
+			f.principals = a.identitiesIn(c.view, c.token.owner.ID)
 		case m == nil:
 			return f, errorReply(http.StatusBadRequest, "UnsupportedQuery", "The filter '%s' is not supported.", text)
 		case m[1] != "":
-			f.principals, f.assignedTo = a.identities(m[1]), true
+			f.principals, f.assignedTo = a.identitiesIn(c.view, m[1]), true
 		default:
 			f.principals = []string{m[2]}
 		}

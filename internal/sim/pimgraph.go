@@ -1,10 +1,7 @@
 package sim
 
 import (
-	"bytes"
-	"compress/gzip"
 	"encoding/json"
-	"io"
 	"maps"
 	"net/http"
 	"slices"
@@ -15,16 +12,6 @@ import (
 func (a *Azure) serveGraphPIM(c *call) reply {
 	if a.cfg.PIM.Unlicensed {
 		return pimUnlicensed.graph(c)
-	}
-	// The Graph SDK compresses what it sends.
-	if c.header.Get("Content-Encoding") == "gzip" {
-		unzipped, err := gzip.NewReader(bytes.NewReader(c.body))
-		if err == nil {
-			c.body, err = io.ReadAll(io.LimitReader(unzipped, maxBody))
-		}
-		if err != nil {
-			return graphError(c, http.StatusBadRequest, "BadRequest", "Unable to read the compressed request payload.")
-		}
 	}
 	const schedules = "POST /v1.0/identityGovernance/privilegedAccess/group/"
 	switch route := c.method + " " + c.path; {

@@ -55,7 +55,7 @@ func (a *Azure) deleteVaults(within func(key string) bool) {
 	// In order, because each deletion may draw from the seed.
 	for _, name := range slices.Sorted(maps.Keys(a.vaults)) {
 		if v := a.liveVault(name); v != nil && within(keyOf(v.id)) {
-			v.deletion = &vaultDeletion{at: time.Now(), visible: a.after(a.cfg.Lags.Change)}
+			v.deletion = &vaultDeletion{at: time.Now(), visible: a.after(a.lags().Change)}
 		}
 	}
 }
