@@ -5,9 +5,7 @@ package keyvault
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"net"
 	"net/url"
 	"regexp"
 	"slices"
@@ -197,11 +195,11 @@ func (w *accessWait) probe(op operation) wait.Probe {
 }
 
 func (w *accessWait) restate(err error, op operation) error {
-	if dns, ok := errors.AsType[*net.DNSError](err); ok && dns.IsNotFound && strings.EqualFold(strings.TrimSuffix(dns.Name, "."), w.host) {
+	if strings.EqualFold(refusal.UnknownHost(err), w.host) {
 		return &refusal.Refusal{Reason: reason.NameNotResolved, Detail: w.host, Err: err}
 	}
 	r := refusal.FromError(err)
-	if r == nil || r.Request == nil || r.Reason == reason.NotFound {
+	if r == nil || r.Request == nil || reason.Ordinary(r.Reason) {
 		return err
 	}
 	at := r.Needs[0].At().Resource()

@@ -87,13 +87,13 @@ func TestRecordedRefusals(t *testing.T) {
 		"graph-group-create-get-delete-404":         {},
 		"kv-certificate-contacts":                   {},
 		"kv-certificate-contacts-delete":            {},
-		"kv-forbidden-access-denied-deleted-secret": {403: waitfor.ReasonAccessPolicy},
+		"kv-forbidden-access-denied-deleted-secret": {403: waitfor.ReasonAccessPolicy, 404: waitfor.ReasonRecentWrite},
 		"kv-forbidden-by-policy":                    {403: waitfor.ReasonAccessPolicy},
 		"kv-forbidden-by-rbac-then-success":         {403: waitfor.ReasonRecentWrite},
 		"kv-forbidden-not-authorization":            {},
 		"kv-recover-conflicts":                      {409: waitfor.ReasonTransition},
-		"kv-secret-being-deleted-409":               {409: waitfor.ReasonTransition},
-		"kv-secret-delete-recover-purge":            {},
+		"kv-secret-being-deleted-409":               {}, // a set after a plain delete
+		"kv-secret-delete-recover-purge":            {404: waitfor.ReasonRecentWrite},
 		"mg-create-poll-400-reader-required":        {400: waitfor.ReasonNewScope},
 		"mg-get-missing-403":                        {403: waitfor.ReasonAccessRefused},
 		"mg-list-403":                               {403: waitfor.ReasonAccessRefused},
@@ -119,7 +119,7 @@ func TestRecordedRefusals(t *testing.T) {
 					require.NoError(w, err)
 					assert.Equal(w, x.Response.Body, string(body))
 
-					if reason := want[resp.StatusCode]; reason == "" || strings.Contains(x.Response.Body, "DeletedButRecoverable") {
+					if reason := want[resp.StatusCode]; reason == "" {
 						assert.Empty(w, w.events, x.Request.URL)
 					} else if assert.Len(w, w.events, 1, x.Request.URL) {
 						assert.Equal(w, reason, w.events[0].Reason)

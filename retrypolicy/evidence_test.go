@@ -262,7 +262,6 @@ func TestNotFoundIsDoubtedOnlyAfterACreation(t *testing.T) {
 		w.hold(sim.Owner, sim.SubscriptionScope)
 		assert.True(w, waitfor.IsNotFound(w.get(widget)))
 		require.NoError(w, w.put(widget))
-		assert.True(w, waitfor.IsNotFound(w.get(widget+"/parts/p")))
 		assert.True(w, waitfor.IsNotFound(w.get(widget+"2")))
 		w.Took(0, 0)
 

@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+
 	"github.com/azsettle/azsettle/internal/client"
 	"github.com/azsettle/azsettle/internal/clock"
 	"github.com/azsettle/azsettle/internal/reason"
@@ -20,7 +22,10 @@ type exchange struct {
 	request *http.Request
 	body    *replay // or nil
 	sender  sender
-	answer  // to the last try
+	began   time.Time
+
+	answer                    // to the last try
+	outdated *refusal.Refusal // that answer, if it is a success that contradicts a write
 }
 
 // A sender is the way down: the rest of a pipeline, or a transport.
@@ -44,21 +49,29 @@ func (x *exchange) run(name string) error {
 	if x.Policy == nil || x.engine == nil {
 		return errors.New("retrypolicy: the Policy does not come from retrypolicy.New")
 	}
-	ctx, began := x.request.Context(), time.Now()
+	ctx := x.request.Context()
+	x.began = time.Now()
 	x.send(ctx)
 	if x.succeeded() && !refusal.IsRead(x.request.Method) {
 		x.engine.Charge(x.sent)
 	}
-	if x.succeeded() || client.Bypassed(ctx) {
+	if x.succeeded() && x.outdated == nil || client.Bypassed(ctx) {
 		return nil
 	}
 	call := wait.Call{Name: name, Profile: wait.PolicyProfile, Try: x.retry, ShouldRetry: x.shouldRetry, Renewed: x.sender.setToken}
-	return x.engine.Resume(ctx, call, began, x.endTry(ctx))
+	return x.engine.Resume(ctx, call, x.began, x.endTry(ctx))
 }
 
 func (x *exchange) retry(ctx context.Context) wait.Outcome {
 	if x.resp != nil && x.resp.Body != nil {
 		x.resp.Body.Close()
+	}
+	if refusal.UnknownHost(x.err) != "" && x.request.Method != http.MethodPost {
+		// azcore would back off for seconds between lookups. Its retries are wanted again once the name resolves.
+		x.send(policy.WithRetryOptions(ctx, policy.RetryOptions{MaxRetries: -1}))
+		if err := x.outcome().Err; refusal.UnknownHost(err) != "" || !refusal.Transient(err) || x.retriedAbove {
+			return x.endTry(ctx)
+		}
 	}
 	x.send(ctx)
 	return x.endTry(ctx)
@@ -67,12 +80,12 @@ func (x *exchange) retry(ctx context.Context) wait.Outcome {
 func (x *exchange) succeeded() bool { return x.err == nil && x.resp.StatusCode < http.StatusBadRequest }
 
 func (x *exchange) send(ctx context.Context) {
-	x.answer = x.sender.send(ctx, x.body)
+	x.answer, x.outdated = x.sender.send(ctx, x.body), nil
 	switch {
 	case x.resp != nil:
 		x.resp.Request = cmp.Or(x.resp.Request, x.sent)
 		x.sent = x.resp.Request // only this one has the token that the pipeline added
-		x.engine.Observe(ctx, x.resp)
+		x.outdated = x.engine.Observe(ctx, x.resp, x.began)
 	case x.err == nil:
 		x.err = errors.New("retrypolicy: the transport returned neither a response nor an error")
 	}
@@ -94,7 +107,7 @@ func (x *exchange) outcome() wait.Outcome {
 		err = refusal.AsError(x.resp)
 	}
 	read, throttled := refusal.IsRead(x.request.Method), refusal.Throttled(err)
-	o := wait.Outcome{Err: err, Refusal: refusal.FromError(err), Harmless: read || throttled}
+	o := wait.Outcome{Err: err, Refusal: cmp.Or(x.outdated, refusal.FromError(err)), Harmless: read || throttled}
 	o.Unrepeatable = x.body != nil && !x.body.replayable()
 	o.Accepted = !read && x.resp != nil && x.resp.StatusCode < http.StatusMultipleChoices // a cancellation can overtake it
 	if o.Refusal != nil && o.Refusal.Finished {
@@ -102,7 +115,7 @@ func (x *exchange) outcome() wait.Outcome {
 	}
 	if err != nil && x.request.Method == http.MethodPost && x.mayHaveActed() {
 		o.Harmless, o.Unrepeatable = false, true
-		if o.Refusal != nil {
+		if o.Refusal != nil && !reason.Ordinary(o.Refusal.Reason) {
 			o.Refusal = o.Refusal.Restated(reason.OutcomeUnknown, o.Refusal.Needs...)
 		}
 	}
@@ -124,6 +137,6 @@ func (x *exchange) mayHaveActed() bool {
 
 // mayHaveApplied reports whether a write that failed with err may have taken effect all the same.
 func (x *exchange) mayHaveApplied(err error) bool {
-	fault := refusal.Transient(err) && !refusal.Throttled(err)
+	fault := refusal.Transient(err) && !refusal.Throttled(err) && refusal.UnknownHost(err) == ""
 	return x.sent != nil && (fault || x.lostBelow || refusal.HasCode(err, "RoleAssignmentExists"))
 }

@@ -14,7 +14,8 @@ import (
 // built on azcore. A nil next is http.DefaultTransport.
 //
 // As a RoundTripper must, it returns the last response when it gives up; OnEvent gets the reason. It stops
-// before the request's deadline and before the request's token expires. Only a cancellation is an error.
+// before the request's deadline and before the request's token expires. It returns an error only after a
+// cancellation, or in place of a success that shows what the program has deleted or replaced.
 //
 // A body is sent again through GetBody or Seek. Of one that has neither, up to 4 MiB are kept; a longer
 // one is sent once.
@@ -40,7 +41,8 @@ func (t roundTripper) RoundTrip(req *http.Request) (*http.Response, error) {
 	if gaveUp != nil && x.resp == nil && req.Context().Err() == nil {
 		x.resp, x.err = refusal.Response(gaveUp), nil // the last try drew no response, so the last refusal stands
 	}
-	if gaveUp != nil && (errors.Is(req.Context().Err(), context.Canceled) || x.resp == nil) {
+	cancelled := errors.Is(req.Context().Err(), context.Canceled)
+	if gaveUp != nil && (cancelled || x.resp == nil || x.outdated != nil) {
 		if x.resp != nil {
 			x.resp.Body.Close()
 		}

@@ -149,7 +149,7 @@ func (f transportFunc) Do(req *http.Request) (*http.Response, error)        { re
 func TestSuccessfulBodyIsNotRead(t *testing.T) {
 	simulate(t, sim.Config{}, func(w *world) {
 		for _, method := range []string{http.MethodGet, http.MethodPut, http.MethodPost} {
-			for _, path := range []string{widget, "/providers/Microsoft.Subscription/aliases/a", "/v1.0/groups"} {
+			for _, path := range []string{widget, "/providers/Microsoft.Subscription/aliases/a", "/container/blob", "/keys/blob"} {
 				body := &watchedBody{Reader: strings.NewReader("{}")}
 				req, err := http.NewRequest(method, w.az.ARMURL()+path, nil)
 				require.NoError(w, err)

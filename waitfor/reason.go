@@ -42,6 +42,7 @@ const (
 	ReasonLocked          = reason.Locked          // a resource lock forbids the request
 	ReasonUnsupported     = reason.Unsupported     // the service never allows this for this caller or object
 	ReasonBadCredential   = reason.BadCredential   // the secret or assertion has expired or does not fit
+	ReasonNewTokenNeeded  = reason.NewTokenNeeded  // the program's new membership or permission needs a new token
 )
 
 // The reasons for Unknown.
@@ -62,6 +63,9 @@ const (
 	ReasonNameNotResolved    = reason.NameNotResolved    // the vault's host name does not resolve
 	ReasonUnavailable        = reason.Unavailable        // the service is throttling or failing
 	ReasonShouldRetry        = reason.ShouldRetry        // the caller's ShouldRetry asked for the wait
+	ReasonConcurrentWrite    = reason.ConcurrentWrite    // the write collided with another to the same object
+	ReasonJustActivated      = reason.JustActivated      // a PIM activation is too young to be ended
+	ReasonNotTrueYet         = reason.NotTrueYet         // the condition of Until is false
 )
 
 // The reasons to stop at once although nothing was denied. They come with Unknown, and match no sentinel.
@@ -69,4 +73,6 @@ const (
 	ReasonPollRefused    = reason.PollRefused    // Retry's operation was accepted, and its poll refused
 	ReasonOutcomeUnknown = reason.OutcomeUnknown // a POST was refused after an earlier try that may have been applied
 	ReasonMalformedID    = reason.MalformedID    // no resource can have the ID, such as one with its prefix twice
+
+	ReasonAwaitingApproval = reason.AwaitingApproval // the program's PIM request for this access awaits an approver
 )

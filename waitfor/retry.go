@@ -6,7 +6,9 @@ import (
 	"net/http"
 	"net/url"
 	"path"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
@@ -26,6 +28,10 @@ import (
 // If op calls policy.WithCaptureResponse, it hides them unless its client has a retrypolicy.Policy, and must
 // then return runtime.NewResponseError of the failed one itself.
 //
+// Retry learns from op's writes as a Policy would. If op has read an answer that contradicts one of them, or one in
+// the Tracker, it is run again even if it returned nil. An op that has created something with a POST is not: that ends
+// in ErrTimeout. Put the Policy on its client, which repeats only the read.
+//
 // Retry never resubmits after a refused poll (ReasonPollRefused) or a deployment that may be partly
 // applied. Waits do not nest: a retrypolicy.Policy within op and Retry share one limit.
 func Retry(ctx context.Context, cred azcore.TokenCredential, op func(context.Context) error, o *Options) (Result, error) {
@@ -36,28 +42,37 @@ func Retry(ctx context.Context, cred azcore.TokenCredential, op func(context.Con
 	if err != nil {
 		return Result{}, err
 	}
-	r := &retrying{Engine: e, op: op}
+	r := &retrying{Engine: e, op: op, began: time.Now()}
 	return observe(e.WithOperation(ctx), e, wait.Call{Name: "waitfor.Retry", Profile: wait.RetryProfile, Try: r.try})
 }
 
 type retrying struct {
 	*wait.Engine
 	op      func(context.Context) error
+	began   time.Time
 	refused *http.Request // in the last run that was refused
 }
 
 func (r *retrying) try(ctx context.Context) wait.Outcome {
-	responses, err := wait.Watch(ctx, r.op)
-	if refusal.Response(err) == nil && !errors.As(err, new(*Error)) && !refusal.Transient(err) {
+	responses, unseen, err := wait.Watch(ctx, r.op)
+	stale := r.Review(ctx, unseen, r.began)
+	if !isAzures(err) {
 		if failed := hiddenFailure(responses); failed != nil {
 			err = errors.Join(err, runtime.NewResponseError(failed))
 		}
 	}
+	o := wait.Outcome{Err: err, Refusal: refusal.FromError(err)}
+	if !isAzures(err) && o.Refusal == nil {
+		o.Refusal = stale // op's result may rest on it
+	}
+	if o.Refusal != nil && reason.Ordinary(o.Refusal.Reason) {
+		o.Unrepeatable = slices.ContainsFunc(responses, createsByPost)
+		return o
+	}
 	if err == nil {
 		r.noteSuccesses(responses)
-		return wait.Outcome{}
+		return o
 	}
-	o := wait.Outcome{Err: err, Refusal: refusal.FromError(err)}
 	if o.Refusal == nil || o.Refusal.Request == nil {
 		// A throttled request was not processed. But a throttled read may be the poll of one that was.
 		last := refusal.Response(err)
@@ -70,7 +85,7 @@ func (r *retrying) try(ctx context.Context) wait.Outcome {
 
 	// A poller's last request reads the resource itself.
 	var written *http.Response
-	if refusal.IsRead(r.refused.Method) && o.Refusal.Reason != reason.NotFound {
+	if refusal.IsRead(r.refused.Method) {
 		written = acceptance(responses, r.refused)
 	}
 	o.Accepted = written != nil || o.Refusal.Poll
@@ -78,6 +93,16 @@ func (r *retrying) try(ctx context.Context) wait.Outcome {
 		o.Refusal = o.Refusal.Restated(reason.PollRefused, o.Refusal.Needs...)
 	}
 	return o
+}
+
+// isAzures reports whether err comes from a request or a wait, as against op's own logic.
+func isAzures(err error) bool {
+	return refusal.Response(err) != nil || errors.As(err, new(*Error)) || refusal.Transient(err)
+}
+
+// createsByPost reports whether a response made something that the same request would make a second time.
+func createsByPost(resp *http.Response) bool {
+	return resp.Request != nil && resp.Request.Method == http.MethodPost && resp.StatusCode == http.StatusCreated
 }
 
 // noteSuccesses ends what is remembered against the requests of an operation that has succeeded.

@@ -35,7 +35,7 @@ func ManagementGroup(ctx context.Context, cred azcore.TokenCredential, id mgid.I
 	if err != nil {
 		return Result{}, err
 	}
-	return awaitProbe(ctx, e, "waitfor.ManagementGroup", string(id.Key()), func(ctx context.Context) error {
+	return awaitRead(ctx, e, "waitfor.ManagementGroup", string(id.Key()), func(ctx context.Context) error {
 		_, err := groups.Get(ctx, id.Name(), &armmanagementgroups.ClientGetOptions{CacheControl: new("no-cache")})
 		if r := refusal.FromError(err); r != nil && r.Reason == reason.NotFound { // Azure's rarer way to say what it mostly says with 403
 			return r.Restated(reason.AccessRefused, refusal.Need{Action: refusal.GroupRead, Scope: id.String()})
@@ -44,14 +44,21 @@ func ManagementGroup(ctx context.Context, cred azcore.TokenCredential, id mgid.I
 	})
 }
 
-// awaitProbe waits until a probe of the subject passes, and is confirmed.
-func awaitProbe(ctx context.Context, e *wait.Engine, name, subject string, probe wait.Probe) (Result, error) {
-	return observe(ctx, e, wait.Call{Name: name, Subject: subject, Profile: wait.ProbeProfile, Try: func(ctx context.Context) wait.Outcome {
-		if err := probe(ctx); err != nil {
+// awaitRead waits until one of the library's own reads of the subject passes, and is confirmed.
+func awaitRead(ctx context.Context, e *wait.Engine, name, subject string, read wait.Probe) (Result, error) {
+	call := wait.Call{Name: name, Subject: subject, Profile: wait.ProbeProfile}
+	return awaitProbe(ctx, e, call, &wait.Confirmation{Probe: read, Of: name + subject})
+}
+
+// awaitProbe runs a call whose try is a confirmation's probe.
+func awaitProbe(ctx context.Context, e *wait.Engine, call wait.Call, c *wait.Confirmation) (Result, error) {
+	call.Try = func(ctx context.Context) wait.Outcome {
+		if err := c.Probe(ctx); err != nil {
 			return wait.Probed(err)
 		}
-		return wait.Outcome{Confirm: &wait.Confirmation{Probe: probe, Of: name + subject}}
-	}})
+		return wait.Outcome{Confirm: c}
+	}
+	return observe(ctx, e, call)
 }
 
 // Principal waits until Microsoft Graph shows a user, group or service principal. The caller needs a
@@ -71,7 +78,7 @@ func Principal(ctx context.Context, cred azcore.TokenCredential, objectID string
 		return Result{}, fmt.Errorf("waitfor: %w", err)
 	}
 	// One GET is not worth the Graph SDK, which takes minutes to build.
-	return awaitProbe(ctx, e, "waitfor.Principal", id, func(ctx context.Context) error {
+	return awaitRead(ctx, e, "waitfor.Principal", id, func(ctx context.Context) error {
 		req, err := runtime.NewRequest(ctx, http.MethodGet, endpoint+"/v1.0/directoryObjects/"+id)
 		if err != nil {
 			return err

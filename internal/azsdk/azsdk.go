@@ -4,6 +4,7 @@ package azsdk
 import (
 	"context"
 	"net/http"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -70,10 +71,13 @@ type Capture struct {
 	mu    sync.Mutex
 	key   any // azcore's, once it has asked
 	slots []**http.Response
+	added map[*http.Response]bool
 }
 
 // NewCapture returns a Capture within ctx.
-func NewCapture(ctx context.Context) *Capture { return &Capture{Context: Concurrent(ctx), parent: ctx} }
+func NewCapture(ctx context.Context) *Capture {
+	return &Capture{Context: Concurrent(ctx), parent: ctx, added: map[*http.Response]bool{}}
+}
 
 // Value implements context.Context. azcore asks for the capture key once a call, and stores the response there.
 func (c *Capture) Value(key any) any {
@@ -92,6 +96,14 @@ func (c *Capture) Add(resp *http.Response) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.slots = append(c.slots, &resp)
+	c.added[resp] = true
+}
+
+// Added reports whether a response was given to Add.
+func (c *Capture) Added(resp *http.Response) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.added[resp]
 }
 
 // End returns the responses in order, and hands the last to any capture around this one. No request may be in flight.
@@ -117,7 +129,8 @@ type Write struct {
 	unrefused atomic.Bool
 }
 
-// MayHaveApplied reports whether any try ended without a 4xx, which alone shows that it had no effect.
+// MayHaveApplied reports whether any try may have been sent and ended without a 4xx, which alone shows that it had no
+// effect.
 func (w *Write) MayHaveApplied() bool { return w.unrefused.Load() }
 
 // Value implements context.Context.
@@ -135,8 +148,13 @@ func (w *Write) Value(key any) any {
 
 func (w *Write) watch(span tracing.Span) tracing.Span {
 	var status int
+	var unresolved bool
 	return tracing.NewSpan(tracing.SpanImpl{
-		AddEvent: span.AddEvent, SetStatus: span.SetStatus,
+		AddEvent: span.AddEvent,
+		SetStatus: func(code tracing.SpanStatus, description string) {
+			unresolved = strings.HasSuffix(description, "no such host") // a span has only the error's text
+			span.SetStatus(code, description)
+		},
 		SetAttributes: func(attributes ...tracing.Attribute) {
 			for _, a := range attributes {
 				if a.Key == "http.status_code" {
@@ -146,7 +164,8 @@ func (w *Write) watch(span tracing.Span) tracing.Span {
 			span.SetAttributes(attributes...)
 		},
 		End: func() {
-			if status/100 != 4 || status == http.StatusRequestTimeout {
+			refused := status/100 == 4 && status != http.StatusRequestTimeout
+			if !refused && !unresolved {
 				w.unrefused.Store(true)
 			}
 			span.End()

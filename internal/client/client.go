@@ -35,6 +35,8 @@ const VaultAPIVersion = "2026-02-01"
 type Azure struct {
 	// Tokens caches the caller's credential, and renews it if it can be.
 	Tokens token.Renewable
+	// CanRenew means that it can.
+	CanRenew bool
 	// Seen knows the tokens that have gone by, on our requests and on the caller's.
 	Seen *token.Seen
 	// Tracer is the library's own.
@@ -69,7 +71,7 @@ func New(cred azcore.TokenCredential, options azcore.ClientOptions, scheduler *t
 			a.cloud = known
 		}
 	}
-	if a.Tokens, _ = cred.(token.Renewable); a.Tokens == nil {
+	if a.Tokens, a.CanRenew = cred.(token.Renewable); !a.CanRenew {
 		a.Tokens = token.NewSource(cred, nil, 0)
 	}
 

@@ -48,11 +48,29 @@ func (s Sources) Gather(ctx context.Context, q Question) verdict.Facts {
 		g.checkGroup(ctx)
 	}
 	g.findWrites(ctx)
+	if q.Refusal.Reason == reason.AccessRefused {
+		g.facts.Deleted = s.Journal.DeletedScope(q.Who, g.deletable(), q.Pending)
+	}
 	if g.ours && g.needsGrants() {
 		g.readGrants(ctx)
 	}
 	g.facts.At, g.facts.Asked, g.facts.Scope = time.Now(), q.Freshness, g.Scope
 	return g.facts
+}
+
+// Contradicts reports whether an answer contradicts a write. It sends nothing.
+func (s Sources) Contradicts(ctx context.Context, a journal.Answer) bool {
+	g := &gathering{Sources: s, Question: Question{Answer: a}}
+	g.findWrites(ctx)
+	return max(g.facts.Write.Match, g.facts.Joined.Match, g.facts.Awaited.Match) != rbac.No
+}
+
+// deletable is the narrowest scope whose deletion could be why the need is refused. A PUT may make its own target again.
+func (g *gathering) deletable() scope.Scope {
+	if req := g.Refusal.Request; req != nil && req.Method == http.MethodPut {
+		return g.Scope.Parent()
+	}
+	return g.Scope
 }
 
 // IsOurs reports whether a refusal is one that records bear on, of a request that was made as our own credential in its
@@ -138,6 +156,8 @@ func unreadable(err error) string {
 	switch status := refusal.Status(err); {
 	case status == http.StatusForbidden:
 		return "reading them is refused too"
+	case refusal.HasCode(err, "ResourceGroupNotFound", "ResourceNotFound", "SubscriptionNotFound"):
+		return "the scope does not exist, or was deleted"
 	case errors.Is(err, rbac.ErrUnaccounted):
 		return rbac.ErrUnaccounted.Error()
 	case status != 0:

@@ -2,13 +2,13 @@ package evidence
 
 import (
 	"context"
-	"strings"
 	"time"
 
 	"github.com/azsettle/azsettle/internal/journal"
 	"github.com/azsettle/azsettle/internal/rbac"
 	"github.com/azsettle/azsettle/internal/reason"
 	"github.com/azsettle/azsettle/internal/scope"
+	"github.com/azsettle/azsettle/internal/token"
 	"github.com/azsettle/azsettle/internal/verdict"
 )
 
@@ -28,16 +28,23 @@ func (g *gathering) findWrites(ctx context.Context) {
 		return // what the program wrote there has gone with the group
 	}
 	for _, w := range g.Journal.Contradicted(g.Answer) {
-		c := verdict.Change{Match: rbac.Yes, At: w.At, Limit: w.Limit(), Scope: w.Scope, Detail: w.Detail()}
+		c := verdict.Change{Match: rbac.Yes, At: w.At, Limit: w.Limit, Scope: w.Scope, Detail: w.Detail()}
 		if w.Unsure {
 			c.Match = rbac.Maybe
 		}
+		best := &g.facts.Write
 		switch {
 		case w.Effect == journal.NewScope && why != reason.NotFound:
 			keepBest(&g.facts.NewScope, c)
-		case better(c, g.facts.Write): // the rest may take requests
+			continue
+		case w.Effect == journal.Joined:
+			best = &g.facts.Joined
+		case w.Effect == journal.Requested:
+			best = &g.facts.Awaited
+		}
+		if better(c, *best) { // the rest may take requests
 			c.Match = g.bears(ctx, w)
-			keepBest(&g.facts.Write, c)
+			keepBest(best, c)
 		}
 	}
 }
@@ -51,7 +58,7 @@ func (g *gathering) bears(ctx context.Context, w journal.Write) rbac.Match {
 	if w.Unsure && match != rbac.No {
 		match-- // two doubts make a no
 	}
-	if match == rbac.No || !g.mayAllow(ctx, w) {
+	if match == rbac.No || !g.roleMayAllow(ctx, w) || !g.groupMayAllow(ctx, w) {
 		return rbac.No
 	}
 	return match
@@ -80,14 +87,35 @@ func (g *gathering) reaches(ctx context.Context, changed scope.Scope) rbac.Match
 	}
 	// Most data planes name no scope, but their host starts with the resource's name.
 	resource, req := changed.Resource(), g.Refusal.Request
-	if resource == changed.Container() || req == nil || strings.HasPrefix(strings.ToLower(req.URL.Host), strings.ToLower(resource.Name())+".") {
+	switch {
+	case resource == changed.Container(), req == nil, resource.Serves(req.URL.Host):
 		return rbac.Yes
+	case g.Refusal.Reason == reason.Forbidden && resource.HostType() == "" && scope.HostType(req.URL.Host) == "":
+		return rbac.Yes // an unknown plane may name its hosts in any way
 	}
 	return rbac.No
 }
 
-// mayAllow reports whether the role of a write, if it has one, allows the need as far as anybody can tell.
-func (g *gathering) mayAllow(ctx context.Context, w journal.Write) bool {
+// groupMayAllow reports whether the group of a write, if it has one, may end the refusal once a token has it.
+func (g *gathering) groupMayAllow(ctx context.Context, w journal.Write) bool {
+	asGroup := g.Answer
+	asGroup.Principal = w.Group
+	switch req := g.Refusal.Request; {
+	case w.Group == "":
+		return true
+	case req != nil && token.ListsGroup(token.Bearer(req), w.Group):
+		return false
+	case !g.ours, g.Scope == "", g.Action.Name == "", g.Refusal.Reason != reason.AccessRefused:
+		return true // the group's grants cannot tell
+	case len(g.Journal.Contradicted(asGroup)) > 0:
+		return true // they may not be listed yet
+	}
+	grants := g.Reader.Grants(ctx, rbac.Query{Principal: w.Group, Scope: g.Scope, Freshness: g.Freshness, AnyReplica: true})
+	return !grants.Complete || grants.Find(g.Action).Match != rbac.No
+}
+
+// roleMayAllow reports whether the role of a write, if it has one, allows the need as far as anybody can tell.
+func (g *gathering) roleMayAllow(ctx context.Context, w journal.Write) bool {
 	if w.Role == nil {
 		return true
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/azsettle/azsettle/internal/clock"
 	"github.com/azsettle/azsettle/internal/rbac"
+	"github.com/azsettle/azsettle/internal/reason"
 	"github.com/azsettle/azsettle/internal/recent"
 	"github.com/azsettle/azsettle/internal/refusal"
 	"github.com/azsettle/azsettle/internal/scope"
@@ -28,31 +29,56 @@ const (
 // A Write is one effect of a request that Azure has accepted.
 type Write struct {
 	Effect Effect
-	// ID is what was written. Deleting it, or anything around it, undoes the write.
-	ID scope.Scope
+	// ID is the subject of what was written. Deleting it, or anything around it, undoes the write.
+	ID string
 	At time.Time
-	// Unsure means that no answer arrived, so the request may not have been applied.
-	Unsure bool
+	// Limit is how long the write may contradict answers, or zero if that is the caller's limit for a pending change.
+	Limit time.Duration
 
-	// Scope is where access changes. Role is the one that is assigned, by its GUID alone, or defined.
-	Scope       scope.Scope
-	Role        *rbac.Role
-	permissions []string // of an access policy, as refusal.Refusal spells them
+	// Scope is where access changes. Role is the one that is assigned, by its GUID alone, or defined. Group is the one
+	// that is joined.
+	Scope scope.Scope
+	Role  *rbac.Role
+	Group string
 
-	alone    bool // of a Deleted: only the writes of this very ID are undone, and what lies within it stands
+	permissions []string         // of an access policy, as refusal.Refusal spells them
+	network     *networkSettings // of an Opened
+	content     *refusal.Content // what a read must show
+	digest      uint64           // of the request
+	collection  string           // of a new directory object
+	object      string           // the subject that a Named stands for
+	owners      []string         // deleting any of them undoes the write too
+
+	tenant   tenant
 	key      key
 	serial   uint64    // orders writes in the same instant
-	honoured time.Time // when a success first showed that it exists
+	honoured time.Time // when an answer first showed it
+
+	// Unsure means that no answer arrived, so the request may not have been applied.
+	Unsure  bool
+	current bool // of a Revised: it is the version that a read gets without naming one
+	alone   bool // of a Deleted: only the writes of this very ID are undone, and what lies within it stands
+	ended   bool // by a later write
 }
 
-// A key is a hash, to keep the journal small.
-type key uint64
+// A tenant and a key are hashes, to keep the journal small.
+type (
+	tenant uint64
+	key    uint64
+)
 
 var seed = maphash.MakeSeed()
 
-// keyOf keeps writes by cloud and tenant, not by writer. The subject, in lower case, is what an answer would name.
-func keyOf(who token.Identity, e Effect, subject string) key {
-	return key(maphash.Comparable(seed, [...]string{who.Cloud, who.Tenant, subject})) + key(e)
+// tenantOf keeps writes by cloud and tenant, not by writer.
+func tenantOf(who token.Identity) tenant {
+	return tenant(maphash.Comparable(seed, [...]string{who.Cloud, who.Tenant}))
+}
+
+func keyOf(t tenant, e Effect, subject string) key {
+	if effects[e].anyTenant {
+		t = 0
+	}
+	return key(maphash.String(seed, subject)) + key(t) + key(e)
 }
 
 // An Answer is a refusal to hold against the journal.
@@ -93,7 +119,9 @@ func (j *Journal) add(who token.Identity, subject string, w Write) {
 	j.serial++
 	w.At = cmp.Or(w.At, time.Now())
 	w.serial = j.serial
-	w.key = keyOf(who, w.Effect, subject)
+	w.Limit = cmp.Or(w.Limit, effects[w.Effect].limit)
+	w.tenant = tenantOf(who)
+	w.key = keyOf(w.tenant, w.Effect, subject)
 	j.writes[w.key] = append(j.writes[w.key], &w)
 	j.order[w.Effect] = append(j.order[w.Effect], &w)
 	if effects[w.Effect].changesAccess {
@@ -123,22 +151,57 @@ func dropFirst(writes []*Write) []*Write {
 	return writes[1:]
 }
 
-func (j *Journal) filed(who token.Identity, e Effect, subject string) []*Write {
-	return j.writes[keyOf(who, e, subject)]
+func (j *Journal) filed(t tenant, e Effect, subject string) []*Write {
+	return j.writes[keyOf(t, e, subject)]
+}
+
+// amend edits the writes on a subject.
+func (j *Journal) amend(who token.Identity, e Effect, subject string, edit func(*Write)) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	for _, w := range j.filed(tenantOf(who), e, subject) {
+		edit(w)
+	}
+}
+
+// end ends the writes on a subject, because a later one says otherwise.
+func (j *Journal) end(who token.Identity, e Effect, subject string) {
+	j.amend(who, e, subject, func(w *Write) { w.ended = true })
+}
+
+// endWithin ends the writes whose ID lies within another.
+func (j *Journal) endWithin(who token.Identity, e Effect, id scope.Scope) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	for _, w := range j.order[e] {
+		if w.tenant == tenantOf(who) && id.Contains(scope.Scope(w.ID)) {
+			w.ended = true
+		}
+	}
 }
 
 // Contradicted returns the live writes that an answer contradicts, newest first.
 func (j *Journal) Contradicted(a Answer) []Write {
 	var found []Write
 	for e, row := range effects {
-		if row.contradictedBy == nil {
-			continue
-		}
-		for _, subject := range row.subjects(a) {
-			found = append(found, j.live(a, Effect(e), subject, row.contradictedBy)...)
+		if row.contradictedBy != nil {
+			found = append(found, j.contradicted(a, Effect(e))...)
 		}
 	}
 	slices.SortFunc(found, func(x, y Write) int { return cmp.Compare(y.serial, x.serial) })
+	return found
+}
+
+func (j *Journal) contradicted(a Answer, e Effect) []Write {
+	row := effects[e]
+	var found []Write
+	for _, subject := range row.subjects(a) {
+		live := j.live(a, e, j.resolve(a.Who, subject), row.contradictedBy)
+		if live == nil && row.liftsEach && len(a.Refusal.Names) > 0 {
+			return nil
+		}
+		found = append(found, live...)
+	}
 	return found
 }
 
@@ -148,8 +211,9 @@ func (j *Journal) ReadsBack(a Answer) bool {
 	if req == nil || !refusal.IsRead(req.Method) {
 		return false
 	}
-	return slices.ContainsFunc([]Effect{Created, Updated, Started, NewScope}, func(e Effect) bool {
-		return len(j.live(a, e, subjectOf(req), func(_ Answer, w Write) bool { return !w.Unsure })) > 0
+	subject := j.resolve(a.Who, requestSubject(a))
+	return a.Refusal.Reason == reason.Outdated || slices.ContainsFunc([]Effect{Created, Updated, Started, NewScope}, func(e Effect) bool {
+		return len(j.live(a, e, subject, func(_ Answer, w Write) bool { return !w.Unsure })) > 0
 	})
 }
 
@@ -157,12 +221,12 @@ func (j *Journal) ReadsBack(a Answer) bool {
 func (j *Journal) Latest(who token.Identity, e Effect, subject string, within time.Duration) (Write, bool) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	writes := j.filed(who, e, subject)
+	writes := j.filed(tenantOf(who), e, subject)
 	if len(writes) == 0 {
 		return Write{}, false
 	}
 	w := writes[len(writes)-1]
-	return *w, time.Since(w.At) < within && !j.undone(who, w)
+	return *w, time.Since(w.At) < within && !j.undone(w)
 }
 
 // live returns the wanted writes on a subject that have not ended: at their limit, by being undone, or by being honoured.
@@ -171,14 +235,18 @@ func (j *Journal) live(a Answer, e Effect, subject string, wanted func(Answer, W
 	defer j.mu.Unlock()
 	j.expire(e)
 	var live []Write
-	for _, w := range j.filed(a.Who, e, subject) {
+	for _, filed := range j.filed(tenantOf(a.Who), e, subject) {
+		w := *filed
+		if w.Limit == 0 && a.Refusal.Reason == reason.Forbidden {
+			w.Limit = unknownPlaneLimit
+		}
 		switch {
-		case !wanted(a, *w):
-		case a.Since.Sub(w.At) >= cmp.Or(w.Limit(), a.Pending):
-		case j.undone(a.Who, w):
-		case longAgo(j.honouredFor(a, w)):
+		case !wanted(a, w):
+		case a.Since.Sub(w.At) >= cmp.Or(w.Limit, a.Pending):
+		case j.undone(filed):
+		case longAgo(j.honouredFor(a, filed)):
 		default:
-			live = append(live, *w)
+			live = append(live, w)
 		}
 	}
 	return live
@@ -188,21 +256,25 @@ func longAgo(honoured time.Time) bool {
 	return !honoured.IsZero() && time.Since(honoured) >= replicaSpread
 }
 
-// Limit is how long the write may contradict answers, or zero if that is the caller's limit for a pending change.
-func (w Write) Limit() time.Duration { return effects[w.Effect].limit }
-
 // Detail says briefly what was done, or nothing.
 func (w Write) Detail() string {
 	if detail := effects[w.Effect].detail; detail != "" {
-		return detail + w.Scope.Label()
+		return detail + cmp.Or(w.Scope, scope.Scope(w.ID)).Label()
 	}
 	return ""
 }
 
-func (j *Journal) undone(who token.Identity, w *Write) bool {
-	own := scope.Scope(w.ID.Key())
-	for id := own; id != ""; id = id.Parent() {
-		if slices.ContainsFunc(j.filed(who, Deleted, string(id)), func(d *Write) bool { return d.serial > w.serial && (id == own || !d.alone) }) {
+// undone reports whether a later write has replaced w, or has deleted what it wrote.
+func (j *Journal) undone(w *Write) bool {
+	deletedSince := func(id string) bool { return j.deletedAfter(w, id) }
+	return w.ended || deletedSince(w.ID) || slices.ContainsFunc(w.owners, deletedSince)
+}
+
+// deletedAfter reports whether an ID, or anything around it, was deleted after w.
+func (j *Journal) deletedAfter(w *Write, id string) bool {
+	for around := id; around != ""; around = parentOf(around) {
+		undoes := func(d *Write) bool { return d.serial > w.serial && (around == id || !d.alone) }
+		if slices.ContainsFunc(j.filed(w.tenant, Deleted, around), undoes) {
 			return true
 		}
 	}

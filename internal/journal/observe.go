@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
-	"net/url"
+	"path"
 	"strings"
 	"time"
 
@@ -21,60 +21,108 @@ type exchange struct {
 	who     token.Identity
 	req     *http.Request
 	resp    *http.Response // nil if the request only may have been applied
+	path    string         // in lower case
 	subject string         // what the request is for
-	target  scope.Scope    // the scope that it lies in, in lower case
-	id      scope.Scope    // the same as the request spells it, if its path is exactly that
+
+	target     scope.Scope  // the scope that it lies in, in lower case
+	id         scope.Scope  // the same as the request spells it, if its path is exactly that
+	item       refusal.Item // in a vault
+	collection string       // of the directory object that it lies in
 }
 
 func newExchange(j *Journal, who token.Identity, req *http.Request, resp *http.Response) exchange {
-	x := exchange{journal: j, who: who, req: req, resp: resp, subject: subjectOf(req)}
-	x.target = scope.Nearest(x.subject)
-	if string(x.target) == x.subject {
+	x := exchange{journal: j, who: who, req: req, resp: resp, path: strings.ToLower(scope.Tidy(req.URL.Path))}
+	x.target = scope.Nearest(x.path)
+	if string(x.target) == x.path {
 		x.id = scope.Scope(scope.Tidy(req.URL.Path))
+	}
+	switch {
+	case x.target != "":
+		x.subject = subjectOf(req, x.path) // which is in lower case already, and so not copied
+	case refusal.IsGraph(req):
+		x.subject, x.collection = graphSubject(x.path)
+	default:
+		x.subject, x.item = subjectOf(req, req.URL.Path), refusal.ItemOf(req, req.URL.Path)
 	}
 	return x
 }
 
-// Observe learns from a response. It reads no stream. resp.Request must be set.
-func (j *Journal) Observe(who token.Identity, resp *http.Response) {
-	x := newExchange(j, who, resp.Request, resp)
+// resolved returns the exchange with the ID of a directory object in place of its other name.
+func (x exchange) resolved() exchange {
+	x.subject = x.journal.resolve(x.who, x.subject)
+	return x
+}
+
+// Observe learns from a response, whose Request must be set. If that is a successful read, and contradicts a write which
+// was within its limit at the given time, Observe returns it as a refusal. It reads no body that no write concerns.
+func (j *Journal) Observe(who token.Identity, resp *http.Response, since time.Time) *refusal.Refusal {
+	x := newExchange(j, who, resp.Request, resp).resolved()
 	read := refusal.IsRead(x.req.Method)
-	if read && x.observePoll() {
-		return
+	if x.target == "" {
+		j.honour(who, Hosted, scope.HostName(x.req.URL.Host))
 	}
-	if read && resp.StatusCode == http.StatusNotFound {
+	switch {
+	case read && x.observePoll():
+	case read && resp.StatusCode == http.StatusNotFound:
 		x.observeMissing()
-	}
-	if resp.StatusCode >= http.StatusMultipleChoices {
-		return
-	}
-	j.Succeeded(x.route())
-	// A success within a management group or subscription shows that it exists.
-	if top := string(cmp.Or(x.target.Subscription(), x.target.Container())); top != "" {
-		j.honour(who, NewScope, top)
-		j.honour(who, Created, top)
-	}
-	if read {
-		j.honour(who, Created, x.subject)
-		j.honour(who, Updated, x.subject)
-	} else {
+	case resp.StatusCode >= http.StatusMultipleChoices:
+	case read:
+		x.observeSuccess()
+		return x.observeRead(since)
+	default:
+		x.observeSuccess()
 		x.record()
 	}
+	return nil
+}
+
+// observeSuccess notes that the route works, and that the containers around the request exist.
+func (x exchange) observeSuccess() {
+	x.journal.Succeeded(x.route())
+	if x.target == "" {
+		return
+	}
+	top := string(cmp.Or(x.target.Subscription(), x.target.Container()))
+	x.journal.honour(x.who, NewScope, top)
+	x.journal.honour(x.who, Created, top)
+	if container := x.target.Container(); container != x.target {
+		x.journal.honour(x.who, Created, string(container))
+	}
+}
+
+func (x exchange) observeRead(since time.Time) *refusal.Refusal {
+	if outdated := x.outdated(since); outdated != nil {
+		return outdated
+	}
+	x.journal.honour(x.who, Created, x.subject)
+	x.journal.honour(x.who, Updated, x.subject)
+	x.observeDecision()
+	return nil
 }
 
 // ObserveUnsure learns from a write that may have been applied although it did not succeed.
 func (j *Journal) ObserveUnsure(who token.Identity, req *http.Request) {
-	newExchange(j, who, req, nil).record()
+	newExchange(j, who, req, nil).resolved().record()
 }
 
 func (x exchange) record() {
 	for _, row := range effects {
-		row.record(x)
+		if row.record != nil {
+			row.record(x)
+		}
 	}
 }
 
 // is reports whether the request does method to one resource.
 func (x exchange) is(method string) bool { return x.id != "" && x.req.Method == method }
+
+// isChild reports whether the request is for one child resource in a collection, which is in lower case.
+func (x exchange) isChild(collection string) bool {
+	return x.id != "" && path.Base(parentOf(x.path)) == collection
+}
+
+// hasEffects reports whether the request is for a service whose writes are filed.
+func (x exchange) hasEffects() bool { return x.id != "" || x.subject != x.path }
 
 // isPoll looks for the word first, because IsPoll allocates and every successful GET comes here.
 func (x exchange) isPoll() bool {
@@ -93,77 +141,28 @@ func (x exchange) add(subject string, w Write) {
 	x.journal.add(x.who, subject, w)
 }
 
-// create files a creation. One that is known to change nothing, or that may not have happened, is given no more time
-// than replicas need to agree.
-func (x exchange) create(id scope.Scope) {
-	w := Write{Effect: Created, ID: scope.Scope(id.Key())}
-	if x.resp == nil || x.existed(id) {
-		w.honoured = time.Now()
-	}
-	x.add(string(w.ID), w)
-}
-
-// existed reports whether what a successful write has written is known to have been there before.
-func (x exchange) existed(id scope.Scope) bool {
-	if x.status() == http.StatusCreated {
-		return false
-	}
-	if x.is(http.MethodPut) && id.IsGroup() && x.status() == http.StatusOK {
-		return true // a new management group gets 202
-	}
-	earlier, found := x.journal.Latest(x.who, Created, id.Key(), kept)
-	return found && !earlier.Unsure && !earlier.honoured.IsZero()
-}
-
-// observeMissing notes that somebody else has deleted what the program created, so that the next PUT is a creation again.
+// observeMissing notes that a deletion shows. If it is somebody else's, of what the program created, the next PUT is a
+// creation again.
 func (x exchange) observeMissing() {
+	x.journal.honour(x.who, Removed, thingOf(x.subject))
 	if created, found := x.journal.Latest(x.who, Created, x.subject, kept); found && longAgo(created.honoured) {
 		x.undoOnly(created.ID)
 	}
 }
 
-func (x exchange) undo(id scope.Scope) {
+// undo undoes the writes of an ID, and of all within it.
+func (x exchange) undo(id string) {
 	if x.resp != nil { // what may still be there goes on explaining refusals
-		x.add(id.Key(), Write{Effect: Deleted, ID: id})
+		x.add(id, Write{Effect: Deleted, ID: id})
 	}
 }
 
 // undoOnly undoes the writes of one ID, and leaves those within it.
-func (x exchange) undoOnly(id scope.Scope) {
-	x.add(id.Key(), Write{Effect: Deleted, ID: id, alone: true})
+func (x exchange) undoOnly(id string) {
+	x.add(id, Write{Effect: Deleted, ID: id, alone: true})
 }
 
-func (x exchange) addScope(id, at scope.Scope) {
-	x.add(at.Key(), Write{Effect: NewScope, ID: id, Scope: at})
-}
-
-// subjectOf returns what a request is for, in lower case: a directory object's ID, or else the path.
-func subjectOf(req *http.Request) string {
-	if isDirectory(req) {
-		if id, ok := scope.TrailingGUID(req.URL.Path); ok {
-			return id
-		}
-	}
-	return strings.ToLower(scope.Tidy(req.URL.Path))
-}
-
-func isDirectory(req *http.Request) bool {
-	return strings.HasPrefix(req.URL.Path, "/v1.0/") || strings.HasPrefix(req.URL.Path, "/beta/")
-}
-
-func pollPaths(resp *http.Response) []string {
-	var paths []string
-	for _, header := range []string{"Location", "Azure-Asyncoperation"} {
-		for _, link := range resp.Header[header] {
-			if poll, err := url.Parse(link); err == nil && poll.Path != "" {
-				paths = append(paths, subjectOf(&http.Request{URL: poll}))
-			}
-		}
-	}
-	return paths
-}
-
-// onBody decodes a successful response's JSON: now if it is in memory, or else as the caller finishes reading it.
+// onBody decodes a poll's JSON: now if it is in memory, or else as the caller finishes reading it.
 func onBody[T any](resp *http.Response, use func(T)) {
 	decode := func(body []byte) {
 		var value T

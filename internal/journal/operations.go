@@ -2,24 +2,97 @@ package journal
 
 import (
 	"cmp"
+	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/azsettle/azsettle/internal/client"
+	"github.com/azsettle/azsettle/internal/reason"
 	"github.com/azsettle/azsettle/internal/refusal"
 	"github.com/azsettle/azsettle/internal/scope"
+	"github.com/azsettle/azsettle/internal/token"
 )
 
 // longestOperation is how long a poll is taken to belong to the last write that gave its URL.
 const longestOperation = 3 * time.Hour
 
+// started files an operation under each path at which it can be polled.
+func started(x exchange) {
+	writes := x.is(http.MethodPut) || x.is(http.MethodPatch) || x.purgesVault()
+	if x.resp == nil || !writes {
+		return
+	}
+	for _, path := range pollPaths(x.resp) {
+		x.add(path, Write{Effect: Started, ID: x.subject})
+	}
+}
+
+func posted(x exchange) {
+	if x.resp == nil && x.req.Method == http.MethodPost {
+		x.add(postSubject(x.req), Write{Effect: Posted})
+	}
+}
+
+// postSubject has the body's length, because different POSTs may go to one collection.
+func postSubject(req *http.Request) string {
+	return fmt.Sprint(client.Host(req.URL), subjectOf(req, req.URL.Path), req.ContentLength)
+}
+
+// MayRepeat reports whether req looks like a POST that has just failed, and may have acted.
+func (j *Journal) MayRepeat(who token.Identity, req *http.Request) bool {
+	_, found := j.Latest(who, Posted, postSubject(req), time.Minute)
+	return found
+}
+
+func newScope(x exchange) {
+	switch parent := x.id.Parent(); {
+	case !x.is(http.MethodPut), x.id.Subscription() != "":
+	case x.id.IsGroup() && x.status() != http.StatusOK: // 200: it was there already
+		x.addScope(x.id, x.id)
+	case parent.IsGroup() && x.id.Equal(parent+"/subscriptions/"+scope.Scope(x.id.Name())):
+		x.addScope(x.id, scope.Scope("/subscriptions/"+x.id.Name()))
+	case x.id.Is(aliases):
+		x.addScope(x.id, x.id)
+		x.observeOperation(x.id) // its answer may already name the subscription
+	}
+}
+
+func enclosingScopes(a Answer) []string {
+	return slices.Compact([]string{a.Scope.Resource().Key(), a.Scope.Container().Key(), a.Scope.Subscription().Key()})
+}
+
+func refusesNewScope(a Answer, w Write) bool {
+	if saysMissing(a) {
+		return !w.Unsure && w.Scope.Equal(scope.Scope(a.Refusal.Needs[0].Scope))
+	}
+	return a.Refusal.Reason == reason.AccessRefused || a.Refusal.Reason == reason.Replication
+}
+
+func (x exchange) addScope(id, at scope.Scope) {
+	x.add(at.Key(), Write{Effect: NewScope, ID: id.Key(), Scope: at})
+}
+
+func pollPaths(resp *http.Response) []string {
+	var paths []string
+	for _, header := range []string{"Location", "Azure-Asyncoperation"} {
+		for _, link := range resp.Header[header] {
+			if poll, err := url.Parse(link); err == nil && poll.Path != "" {
+				paths = append(paths, subjectOf(&http.Request{URL: poll}, poll.Path))
+			}
+		}
+	}
+	return paths
+}
+
 // observePoll reports whether a read polls an operation, and learns from it. Another process may have begun it.
 func (x exchange) observePoll() bool {
 	// Some services give the resource's own URL as its Location.
-	if started, known := x.journal.Latest(x.who, Started, x.subject, longestOperation); known && !started.ID.Equal(x.id) {
+	if started, known := x.journal.Latest(x.who, Started, x.subject, longestOperation); known && started.ID != x.subject {
 		x.add(x.subject, Write{Effect: Started, ID: started.ID}) // its limit counts from the last poll
-		x.observeOperation(started.ID)
+		x.observeOperation(scope.Scope(started.ID))
 		return true
 	}
 	if x.id.Is(aliases) {
@@ -31,7 +104,7 @@ func (x exchange) observePoll() bool {
 	}
 	group := refusal.PolledGroup(x.req)
 	if group != "" && x.status() != http.StatusNotFound {
-		x.add(x.subject, Write{Effect: Started, ID: group})
+		x.add(x.subject, Write{Effect: Started, ID: group.Key()})
 		x.addScopeOnce(group)
 	}
 	x.observeOperation(group)
@@ -43,8 +116,11 @@ func (x exchange) observeOperation(target scope.Scope) {
 	switch {
 	case x.resp == nil:
 	case x.status() >= http.StatusBadRequest && target != "" && failedPoll(x.resp):
-		x.undoOnly(target)
-	case x.status() < http.StatusMultipleChoices:
+		x.undoOnly(target.Key())
+	case x.status() >= http.StatusMultipleChoices:
+	case strings.HasPrefix(string(target), deletedVaults):
+		x.free(vaultSubject(target.Name())) // its limit counts from the end of the purge
+	default:
 		onBody(x.resp, func(s refusal.OperationStatus) { x.observeStatus(target, s) })
 	}
 }
@@ -67,20 +143,20 @@ func (x exchange) observeStatus(target scope.Scope, s refusal.OperationStatus) {
 	switch {
 	case target.Is(aliases) && !newAlias: // a read of an old one
 	case target != "" && s.Failed():
-		x.undoOnly(target)
+		x.undoOnly(target.Key())
 	case target.Is(aliases), s.SubscriptionLink != "":
 		if id, ok := scope.TrailingGUID(cmp.Or(s.SubscriptionLink, s.Properties.SubscriptionID)); ok {
 			x.addScopeOnce(scope.Scope("/subscriptions/" + id))
 		}
 	case target != "":
-		x.create(target) // its limit counts from the end of the operation
+		x.create(target.Key()) // its limit counts from the end of the operation
 	}
 }
 
 // addScopeOnce notes a management group or subscription that an operation creates, unless it is known to be new.
 func (x exchange) addScopeOnce(id scope.Scope) {
 	if _, known := x.journal.Latest(x.who, NewScope, id.Key(), longestOperation); !known {
-		x.create(id)
+		x.create(id.Key())
 		x.addScope(id, id)
 	}
 }

@@ -24,9 +24,9 @@ func RouteOf(who token.Identity, req *http.Request) Route {
 }
 
 func (x exchange) route() Route {
-	route := NamedRoute(x.who, x.req.Method, client.Host(x.req.URL), string(x.target.Container()), scope.Shape(x.subject))
+	route := NamedRoute(x.who, x.req.Method, client.Host(x.req.URL), string(x.target.Container()), scope.Shape(x.path))
 	if !x.isPoll() { // each operation has a URL of its own
-		route.Exact += maphash.String(seed, x.subject)
+		route.Exact += maphash.String(seed, x.path)
 	}
 	return route
 }
@@ -80,7 +80,7 @@ func (j *Journal) ChangedSince(t time.Time) bool {
 func (j *Journal) honour(who token.Identity, e Effect, subject string) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	writes := j.filed(who, e, subject)
+	writes := j.filed(tenantOf(who), e, subject)
 	for i := len(writes) - 1; i >= 0 && writes[i].honoured.IsZero(); i-- {
 		writes[i].honoured = time.Now()
 	}
@@ -89,15 +89,15 @@ func (j *Journal) honour(who token.Identity, e Effect, subject string) {
 // honouredFor returns when Azure was first seen to honour a write in the way that an answer denies, or zero. One
 // success shows that a thing exists. That access has changed, it shows only for its own route.
 func (j *Journal) honouredFor(a Answer, w *Write) time.Time {
-	if !effects[w.Effect].changesAccess || saysMissing(a, *w) {
+	if !effects[w.Effect].changesAccess || saysMissing(a) {
 		return w.honoured
 	}
 	// A success beside the change's scope owes nothing to it.
 	route, extent := a.Route.Exact, w.Scope.Container()
-	if a.Refusal.Provider != "" || w.Effect == Permitted {
+	if a.Refusal.Provider != "" || w.Effect == Permitted || w.Effect == Opened {
 		extent = w.Scope.Resource()
 	}
-	if w.Scope == extent {
+	if w.Scope != "" && w.Scope == extent {
 		route = a.Route.Kind
 	}
 	if s, found := j.successes.Get(route); found && s.after >= w.serial {

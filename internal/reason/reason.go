@@ -2,7 +2,10 @@
 // and evidence may give a better one.
 package reason
 
-import "cmp"
+import (
+	"cmp"
+	"slices"
+)
 
 // Reason is why a verdict was reached. Later releases may add reasons.
 type Reason string
@@ -24,8 +27,19 @@ const (
 	NameNotResolved  Reason = "NameNotResolved"
 	Unavailable      Reason = "Unavailable"
 	ShouldRetry      Reason = "ShouldRetry"
-	// NotFound is never reported. A 404 is waited on only if it contradicts a write, and that is RecentWrite.
-	NotFound Reason = "NotFound"
+	ConcurrentWrite  Reason = "ConcurrentWrite"
+	JustActivated    Reason = "JustActivated"
+	NotTrueYet       Reason = "NotTrueYet"
+)
+
+// Ordinary answers, which are the caller's own unless they contradict a write. They are then reported as RecentWrite.
+const (
+	NotFound      Reason = "NotFound"
+	Outdated      Reason = "Outdated" // a success that shows what was deleted or replaced
+	NoSuchHost    Reason = "NoSuchHost"
+	InUse         Reason = "InUse" // a name is taken, or something still refers to the thing
+	NotRegistered Reason = "NotRegistered"
+	Forbidden     Reason = "Forbidden" // by a data plane, in words that the table does not know
 )
 
 // Refusals that end a wait at once.
@@ -56,6 +70,8 @@ const (
 	NotActivated       Reason = "NotActivated"
 	OldGrant           Reason = "OldGrant"
 	EvidenceUnreadable Reason = "EvidenceUnreadable"
+	NewTokenNeeded     Reason = "NewTokenNeeded"
+	AwaitingApproval   Reason = "AwaitingApproval"
 )
 
 // denials are the refusals that are "no" on the service's word, each with what to do about it.
@@ -78,6 +94,8 @@ var stops = map[Reason]string{
 	MalformedID:    "the ID is malformed",
 	PollRefused:    "polling the operation was refused; put a retrypolicy.Policy on the client to wait for that",
 	OutcomeUnknown: "an earlier try got no clear answer and may have been applied, so the request is not sent again",
+
+	AwaitingApproval: "the PIM request that would allow this awaits an approver",
 }
 
 var others = map[Reason]string{
@@ -89,6 +107,8 @@ var others = map[Reason]string{
 	NoGrant:       "none of its role assignments allows this; assign a role that does",
 	GroupNotFound: "the management group does not exist",
 	NotActivated:  "a role that allows this is eligible but not activated; activate it in PIM",
+
+	NewTokenNeeded: "a new group membership or Graph permission counts only in a new token, and this credential cannot be renewed; sign in again",
 
 	EvidenceUnreadable: "its role assignments could not be read, so this may be lag or a missing role",
 	OldGrant:           "a role has long allowed this, yet Azure refuses; a new group membership needs a new token",
@@ -106,6 +126,9 @@ var others = map[Reason]string{
 	NameNotResolved:    "the host name does not resolve; check the vault's name",
 	Unavailable:        "the service is throttling or failing",
 	ShouldRetry:        "ShouldRetry asked for another try",
+	ConcurrentWrite:    "another write to the same object is under way",
+	JustActivated:      "PIM ends an activation no sooner than 5 minutes after it began",
+	NotTrueYet:         "the condition does not hold, or not yet",
 }
 
 // Explain says what was seen and, where there is something, what to do.
@@ -119,3 +142,8 @@ func Stops(r Reason) bool { return stops[r] != "" }
 
 // AboutAccess reports whether a refusal for r says that a principal lacks a grant.
 func AboutAccess(r Reason) bool { return r == AccessRefused || r == AccessPolicy || r == ServiceRole }
+
+// Ordinary reports whether an answer for r is waited on only if it contradicts a write.
+func Ordinary(r Reason) bool {
+	return slices.Contains([]Reason{NotFound, Outdated, NoSuchHost, InUse, NotRegistered, Forbidden}, r)
+}

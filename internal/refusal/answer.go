@@ -24,6 +24,7 @@ type answer struct {
 	req    *http.Request // nil for a credential's error, of which only the text is known
 	codes  []string
 	text   string
+	header http.Header
 	empty  bool // no body
 	failed bool // the body is an operation's status, and that is Failed
 	deeper bool // it nests further than is read
@@ -43,7 +44,7 @@ func requestOf(resp *http.Response) *http.Request {
 }
 
 func readAnswer(resp *http.Response, body string) *answer {
-	a := &answer{status: resp.StatusCode, req: requestOf(resp)}
+	a := &answer{status: resp.StatusCode, req: requestOf(resp), header: resp.Header}
 	if code := resp.Header.Get("x-ms-error-code"); code != "" {
 		a.codes = append(a.codes, code)
 	}
@@ -115,6 +116,18 @@ func IsTokenRequest(req *http.Request) bool {
 }
 
 func (a *answer) isResourceManager() bool { return a.req != nil && scope.Nearest(a.req.URL.Path) != "" }
+
+func (a *answer) isDataPlane() bool {
+	return !a.isSignIn() && !a.isResourceManager() && !IsGraph(a.req)
+}
+
+func (a *answer) isChallenge() bool { return a.header.Get("WWW-Authenticate") != "" }
+
+func (a *answer) isRestore() bool { return ItemOf(a.req, a.req.URL.Path).Verb == "restore" }
+
+func (a *answer) isCassandra() bool {
+	return a.isResourceManager() && scope.Nearest(a.req.URL.Path).Resource().Is("Microsoft.DocumentDB/cassandraClusters")
+}
 
 // isBareHead matches Resource Manager's answer to a HEAD, which has no body to carry a code.
 func (a *answer) isBareHead() bool {

@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"regexp"
+	"strings"
 	"syscall"
 )
 
@@ -19,6 +20,14 @@ var lostConnection = regexp.MustCompile(`http2: (client connection lost|server s
 
 // Throttled reports whether err is a 429, which shows that the request had no effect.
 func Throttled(err error) bool { return Status(err) == http.StatusTooManyRequests }
+
+// UnknownHost returns the host name, in lower case, if err says that it does not exist. Nothing was sent then.
+func UnknownHost(err error) string {
+	if dns, ok := errors.AsType[*net.DNSError](err); ok && dns.IsNotFound {
+		return strings.ToLower(strings.TrimSuffix(dns.Name, "."))
+	}
+	return ""
+}
 
 // Transient reports whether err is a known fault of the service or the network, and so no answer to the request.
 func Transient(err error) bool {

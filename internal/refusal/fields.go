@@ -18,10 +18,11 @@ const (
 )
 
 var (
-	principalText   = regexp.MustCompile(`(?:object id '|\boid=|[Pp]rincipal [\[` + "`" + `']?|Resource ')` + guidPattern)
+	principalText   = regexp.MustCompile(`(?:object id(?: '|: )|\boid=|[Pp]rincipal (?:ID )?[\[` + "`" + `']?|Resource ')` + guidPattern)
 	applicationText = regexp.MustCompile(`(?:identifier|added to app) '` + guidPattern)
 	permissionText  = regexp.MustCompile(`does not have (\w+ \w+) permission on key vault`)
-	nextScope       = regexp.MustCompile(`,\s*/`) // a name may hold a comma
+	clientText      = regexp.MustCompile(`(?:Client address:|originated from IP) ([0-9a-fA-F.:]{3,45})`)
+	nextScope       = regexp.MustCompile(`,\s*/`)
 	wholeAction     = regexp.MustCompile(`^[\w.-]+(/[\w.$:{}()*-]+)+$`)
 
 	// Each gives actions and then scopes. The first that matches decides.
@@ -30,6 +31,7 @@ var (
 		regexp.MustCompile(`(?s)Action: '([^']+)'.{1,8}?Resource: '([^']+)'`),
 		regexp.MustCompile(`perform action '([^']+)' (?:over|at|on) scope ` + scopePattern),
 		regexp.MustCompile(`perform action \[([^\]]+)\] on resource \[([^\]]*)\]`),
+		regexp.MustCompile(`does not have permissions for ` + actionPattern + `() actions`),
 		regexp.MustCompile("data action `([^`]+)`()"),
 		regexp.MustCompile(`()(?:Management Group ID:|The scope) '([^']+)'`),
 	}
@@ -44,21 +46,32 @@ var (
 		label string
 		text  *regexp.Regexp
 	}{
-		{"client address", regexp.MustCompile(`(?:Client address:|originated from IP) ([0-9a-fA-F.:]{3,45})`)},
+		{"client address", clientText},
 		{"deny assignment", regexp.MustCompile(`deny assignment with name '([^'?]{1,300})'`)},
 		{"policy assignment", regexp.MustCompile(`"policyAssignment":\{"name":"([^"?]{1,200})"`)},
+		{"identity", regexp.MustCompile(`(?i)/userAssignedIdentities/([\w-]{1,128})' was not found`)},
 		{"needs one of", regexp.MustCompile(`missing permission scope ([\w.,]{1,400}\w)`)},
 		{"needs the permission", permissionText},
 		{"error", regexp.MustCompile(`(AADSTS\d{1,10})`)},
 	}
 )
 
-func firstGUID(pattern *regexp.Regexp, text string) string {
+// firstMatch returns the first group of a pattern's first match, or "".
+func firstMatch(pattern *regexp.Regexp, text string) string {
 	if match := pattern.FindStringSubmatch(text); match != nil {
-		id, _ := scope.GUID(match[1])
-		return id
+		return match[1]
 	}
 	return ""
+}
+
+func firstGUID(pattern *regexp.Regexp, text string) string {
+	id, _ := scope.GUID(firstMatch(pattern, text))
+	return id
+}
+
+// splitScopes splits a list of scopes. A name may hold a comma.
+func splitScopes(list string) []string {
+	return strings.SplitN(nextScope.ReplaceAllString(list, "\x00/"), "\x00", maxNeeds)
 }
 
 // permission returns what a vault's access policies lack. A message in another language leaves only the collection.
@@ -75,7 +88,7 @@ func statedNeeds(text string) []Need {
 		var needs []Need
 		for _, match := range pattern.FindAllStringSubmatch(text, maxNeeds) {
 			actions := strings.Split(match[1], ",")
-			for i, s := range strings.SplitN(nextScope.ReplaceAllString(match[2], "\x00/"), "\x00", maxNeeds) {
+			for i, s := range splitScopes(match[2]) {
 				need := statedNeed(actions[min(i, len(actions)-1)], s)
 				if len(needs) < maxNeeds && !slices.Contains(needs, need) {
 					needs = append(needs, need)

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"net/http"
+	"net/netip"
 	"strings"
 	"time"
 
@@ -18,13 +19,20 @@ import (
 // error.
 type Refusal struct {
 	Reason    reason.Reason
-	Principal string // the object ID that the answer names; for SignIn, the application ID
+	Principal string // the object ID that the answer names; for SignIn, the application ID; for Directory, what is missing
 	Needs     []Need
 	Detail    string // the telling part of the message, safe to show
 	Err       error  // the error that was read
 
 	// Request is the refused request as it was sent. It is nil if there was none.
 	Request *http.Request
+	// Names are what the answer blames: the paths that may be missing, the locked scopes, the policy assignments, the
+	// unregistered provider, the vault item whose name is taken, or the host that does not resolve.
+	Names []string
+	// Client is the address that a firewall says it has refused.
+	Client netip.Addr
+	// Shown is what an Outdated answer holds.
+	Shown Content
 	// Provider is the namespace of the data plane that refused, such as Microsoft.Storage.
 	Provider string
 	// Permission is what a vault's access policies lack, in lower case: "secrets get", or just "secrets ".
@@ -69,6 +77,8 @@ func (r *Refusal) Bound(need Need) time.Duration {
 		return r.bound
 	case r.Reason == reason.Directory, r.Reason == reason.SignIn, r.Reason == reason.NotKnownToPIM, r.Reason == reason.StalePolicy:
 		return 5 * time.Minute
+	case r.Reason == reason.ConcurrentWrite:
+		return 5 * time.Minute
 	case r.Reason == reason.NameNotResolved:
 		return 2 * time.Minute
 	case need.At().Container().IsGroup():
@@ -84,6 +94,9 @@ func FromError(err error) *Refusal {
 	}
 	if made, ok := errors.AsType[*Refusal](err); ok {
 		return made
+	}
+	if host := UnknownHost(err); host != "" {
+		return &Refusal{Reason: reason.NoSuchHost, Names: []string{host}, Detail: host + " does not resolve", Err: err}
 	}
 	resp := Response(err)
 	if resp == nil {
@@ -110,8 +123,15 @@ func Requested(err *azcore.ResponseError) *Refusal {
 	return &Refusal{Reason: reason.ShouldRetry, Err: err, Request: req, Needs: []Need{{Scope: string(scope.Nearest(req.URL.Path))}}}
 }
 
+// Outdated makes a refusal of a successful read, in case the journal knows better. It has no Err, which would quote
+// the body.
+func Outdated(resp *http.Response) *Refusal {
+	needs := []Need{{Scope: scope.Tidy(resp.Request.URL.Path)}}
+	return &Refusal{Reason: reason.Outdated, Request: resp.Request, Needs: needs, Shown: ContentOf(resp)}
+}
+
 func (a *answer) refusal(err error) *Refusal {
-	if a.status == http.StatusTooManyRequests || a.status >= 500 {
+	if a.status >= 500 {
 		return nil // whatever it quotes, the request may have had an effect
 	}
 	if a.deeper {
@@ -161,8 +181,10 @@ func (a *answer) complete(r *Refusal, action string) {
 		target = target.Subscription()
 	case a.hasCode("ManagementGroupNotFound"):
 		target = target.Container()
-	case r.Reason == reason.NotFound && target != "":
+	case r.Reason == reason.NotFound, r.Reason == reason.InUse:
 		target = scope.Scope(scope.Tidy(a.req.URL.Path)) // exactly what was asked for
+	case action == assignmentWrite: // on the subscription that is being moved
+		target = scope.Scope("/subscriptions/" + target.Name())
 	}
 	for i := range r.Needs {
 		need := &r.Needs[i]
@@ -183,7 +205,13 @@ func (a *answer) complete(r *Refusal, action string) {
 	if r.Reason == reason.AccessRefused && r.Needs[0].At().Equal(target) {
 		r.Parent = requestedParent(a.req)
 	}
-	if r.Reason == reason.AccessPolicy {
+	r.Names = a.names(r.Reason)
+	switch r.Reason {
+	case reason.AccessPolicy:
 		r.Permission = a.permission()
+	case reason.Directory:
+		r.Principal = a.missingObject()
+	case reason.Firewall:
+		r.Client, _ = netip.ParseAddr(strings.TrimSuffix(firstMatch(clientText, a.text), ".")) // few services name it
 	}
 }

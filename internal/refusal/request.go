@@ -51,18 +51,63 @@ func usesKey(req *http.Request) bool {
 		scheme == "" && query.Has("sig") && !query.Has("skoid") // skoid: signed on behalf of a principal
 }
 
-// DecodeRequest reads the JSON that req sent into v, and reports whether it could.
-func DecodeRequest[T any](req *http.Request, v *T) bool {
-	if req.GetBody == nil {
-		return false
-	}
-	body, err := req.GetBody()
-	if err != nil {
-		return false
-	}
-	defer body.Close()
-	return json.NewDecoder(io.LimitReader(body, MaxBody)).Decode(v) == nil
+// IsGraph reports whether req is for Microsoft Graph.
+func IsGraph(req *http.Request) bool {
+	return strings.HasPrefix(req.URL.Path, "/v1.0/") || strings.HasPrefix(req.URL.Path, "/beta/")
 }
+
+// An Item is the parts of a path to a vault's secret, key or certificate, in lower case. The zero value is none.
+type Item struct {
+	Deleted          bool
+	Collection, Name string
+	Part             string // a version, or something else beneath the item
+	Verb             string // of a POST
+}
+
+var itemPath = regexp.MustCompile(`^/(deleted)?(secrets|keys|certificates)/([^/]+)(?:/([^/]+))?(?:/([^/]+))?$`)
+
+// ItemOf returns the item at a path of the host that req is for. A blob may have such a path, but has no api-version.
+func ItemOf(req *http.Request, path string) Item {
+	if !strings.Contains(req.URL.RawQuery, "api-version=") {
+		return Item{}
+	}
+	match := itemPath.FindStringSubmatch(strings.ToLower(scope.Tidy(path)))
+	if match == nil {
+		return Item{}
+	}
+	item := Item{Deleted: match[1] != "", Collection: match[2], Name: match[3], Part: match[4]}
+	switch {
+	case req.Method != http.MethodPost, path != req.URL.Path:
+	case match[5] != "":
+		item.Verb = match[5]
+	case item.Part != "":
+		item.Verb, item.Part = item.Part, ""
+	default:
+		item.Verb = item.Name
+	}
+	return item
+}
+
+// Sent returns the body that req sent, unzipped, or nil if it cannot be read again or is longer than maxContent.
+func Sent(req *http.Request) []byte {
+	if req.GetBody == nil {
+		return nil
+	}
+	reader, err := req.GetBody()
+	if err != nil {
+		return nil
+	}
+	defer reader.Close()
+	body, err := io.ReadAll(io.LimitReader(reader, maxContent+1))
+	body = unzipped(req.Header, body, maxContent) // the Graph SDK zips what it sends
+	if err != nil || len(body) > maxContent {
+		return nil
+	}
+	return body
+}
+
+// DecodeRequest reads the JSON that req sent into v, and reports whether it could.
+func DecodeRequest[T any](req *http.Request, v *T) bool { return json.Unmarshal(Sent(req), v) == nil }
 
 // requestedParent returns the parent that a PUT of a management group names: Root if it names none.
 func requestedParent(req *http.Request) scope.Scope {

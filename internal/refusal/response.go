@@ -20,16 +20,20 @@ import (
 	"github.com/azsettle/azsettle/internal/clock"
 )
 
-// MaxBody is the largest body that is read. An answer with a larger one is not in the table.
-const MaxBody = 256 << 10
+const (
+	// MaxBody is the largest error body that is read. An answer with a larger one is not in the table.
+	MaxBody = 256 << 10
+	// maxContent is the largest resource that is read, which is the largest that Resource Manager accepts.
+	maxContent = 4 << 20
+)
 
-// buffer moves an error body into memory and frees its connection. A body that is too large or
+// buffer moves a body into memory and frees its connection. A body that is too large or
 // breaks off stays a stream. Either way the caller can still read all of it.
-func buffer(resp *http.Response) {
+func buffer(resp *http.Response, limit int) {
 	if _, ok := azsdk.Downloaded(resp); ok || resp.Body == nil {
 		return
 	}
-	start, err := io.ReadAll(io.LimitReader(resp.Body, MaxBody+1))
+	start, err := io.ReadAll(io.LimitReader(resp.Body, int64(limit)+1))
 	rest := io.Reader(resp.Body)
 	if err != nil {
 		rest = brokenReader{err}
@@ -38,7 +42,7 @@ func buffer(resp *http.Response) {
 		io.Reader
 		io.Closer
 	}{io.MultiReader(bytes.NewReader(start), rest), resp.Body}
-	if err == nil && len(start) <= MaxBody {
+	if err == nil && len(start) <= limit {
 		_, _ = runtime.Payload(resp) // cannot fail: the stream has ended
 	}
 }
@@ -47,19 +51,40 @@ type brokenReader struct{ err error }
 
 func (b brokenReader) Read([]byte) (int, error) { return 0, b.err }
 
+// readBody returns a body, and whether it is whole and within the limit.
+func readBody(resp *http.Response, limit int) ([]byte, bool) {
+	buffer(resp, limit)
+	body, ok := azsdk.Downloaded(resp)
+	body = unzipped(resp.Header, body, limit)
+	if len(body) > limit {
+		return nil, false
+	}
+	return body, ok || resp.Body == nil
+}
+
+// unzipped undoes a body's Content-Encoding, up to one byte past the limit.
+func unzipped(header http.Header, body []byte, limit int) []byte {
+	if !strings.EqualFold(header.Get("Content-Encoding"), "gzip") {
+		return body
+	}
+	if reader, err := gzip.NewReader(bytes.NewReader(body)); err == nil {
+		body, _ = io.ReadAll(io.LimitReader(reader, int64(limit)+1)) // what came through is read like any cut body
+	}
+	return body
+}
+
 // bodyOf returns an error body as text, and whether it is whole and within MaxBody.
 func bodyOf(resp *http.Response) (string, bool) {
-	buffer(resp)
-	body, ok := azsdk.Downloaded(resp)
-	if strings.EqualFold(resp.Header.Get("Content-Encoding"), "gzip") {
-		if unzipped, err := gzip.NewReader(bytes.NewReader(body)); err == nil {
-			body, _ = io.ReadAll(io.LimitReader(unzipped, MaxBody+1)) // what came through is read like any cut body
-		}
+	body, whole := readBody(resp, MaxBody)
+	return string(body), whole
+}
+
+// DecodeResponse reads a response's JSON into v as far as it fits, and leaves the body for the caller. resp may be nil.
+func DecodeResponse[T any](resp *http.Response, v *T) {
+	if resp != nil {
+		body, _ := readBody(resp, maxContent)
+		_ = json.Unmarshal(body, v) // any other shape tells us nothing
 	}
-	if len(body) > MaxBody {
-		return "", false
-	}
-	return string(body), ok || resp.Body == nil
 }
 
 // AsError returns the error that an official client makes of an error response, and buffers the body.

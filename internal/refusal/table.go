@@ -1,6 +1,7 @@
 package refusal
 
 import (
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -11,7 +12,7 @@ import (
 // A row matches an answer that has one of its codes, at any depth, and its text, if it gives those.
 type row struct {
 	reason reason.Reason // empty: looks like a later row, but is none of our business
-	status int           // zero: any
+	status int           // zero: any but 429, which is about the throttle whatever it quotes
 	codes  []string
 	text   string // in lower case; only where the code is shared, since messages may be localised
 	when   func(*answer) bool
@@ -48,13 +49,26 @@ var table = []row{
 	{codes: codes("InvalidTemplateDeployment"), text: "authorization failed for template resource", reason: reason.AccessRefused},
 	{codes: codes("BadRequest"), text: "of type 'write' is required on the management group", reason: reason.AccessRefused, action: groupWrite},
 	{codes: codes("BadRequest"), text: "access is required on the management group", reason: reason.AccessRefused, action: GroupRead},
+	{codes: codes("BadRequest"), text: "roleassignments' is required on the subscription", reason: reason.AccessRefused, action: assignmentWrite},
 	{status: 403, when: (*answer).isBareHead, reason: reason.AccessRefused},
-	{status: 403, codes: codes("InsufficientPermissions"), when: (*answer).isResourceManager, reason: reason.AccessRefused},
-	{codes: codes("PrincipalNotFound", "ServicePrincipalNotFound", "SubjectNotFound"), reason: reason.Directory},
+	{codes: codes("InsufficientPermissions"), when: (*answer).isResourceManager, reason: reason.AccessRefused},
+	{codes: codes("ActiveDurationTooShort"), reason: reason.JustActivated, bound: 6 * time.Minute},
 	{codes: codes("RoleDefinitionDoesNotExist", "RoleAssignmentScopeNotAssignableToRoleDefinition", "ManagementGroupNotFound"), reason: reason.Replication},
 	{status: 400, codes: codes("PolicyDefinitionNotFound", "PolicySetDefinitionNotFound"), reason: reason.Replication},
 	{status: 400, text: "for the hierarchy changes to apply", reason: reason.Replication, bound: 30 * time.Minute},
 	{codes: codes("SubscriptionNotFound"), reason: reason.NotFound},
+	{codes: notRegistered, reason: reason.NotRegistered},
+	{codes: codes("RoleDefinitionHasAssignments", "RoleDefinitionWithSameNameExists"), reason: reason.InUse},
+
+	// A new identity, in each provider's words.
+	{codes: codes("PrincipalNotFound", "ServicePrincipalNotFound", "SubjectNotFound", "RoleNotFound"), reason: reason.Directory},
+	{status: 429, codes: codes("FailedIdentityOperation"), reason: reason.Unavailable},
+	{codes: codes("FailedIdentityOperation"), reason: reason.Directory},
+	{text: "was not found in the aad tenant", reason: reason.Directory},
+
+	// Writes that collide.
+	{codes: codes("Directory_ConcurrencyViolation", "ConcurrentFederatedIdentityCredentialsWritesForSingleManagedIdentity"), reason: reason.ConcurrentWrite},
+	{codes: codes("ConflictError"), text: "changed from the point the operation began", reason: reason.ConcurrentWrite},
 
 	// Key Vault.
 	{codes: codes("ForbiddenByFirewall", "ForbiddenByConnection"), reason: reason.Firewall},
@@ -65,10 +79,16 @@ var table = []row{
 	{status: 403, codes: codes("AccessDenied", "ForbiddenByPolicy"), when: (*answer).isVault, reason: reason.AccessPolicy},
 	{status: 401, text: "akv10032", reason: reason.WrongTenant},
 	{status: 409, codes: codes("ObjectIsBeingDeleted", "ObjectIsBeingRecovered"), reason: reason.Transition},
+	{codes: codes("ObjectIsDeletedButRecoverable", "VaultAlreadyExists"), reason: reason.InUse},
+	{codes: codes("ConflictError"), text: "deleted state", reason: reason.InUse},
+	{status: 409, when: (*answer).isRestore, reason: reason.InUse},
 
 	// A resource's own identity.
 	{codes: codes("KeyVaultAccessForbidden", "KeyVaultAuthenticationFailure", "CustomPrivateDNSZoneMissingPermissionError"), reason: reason.ResourceIdentity},
+	{codes: codes("CustomKubeletIdentityMissingPermissionError"), reason: reason.ResourceIdentity},
 	{codes: codes("InvalidParameterValueInContainerTemplate"), text: "using managed identity", reason: reason.ResourceIdentity},
+	{text: "unable to pull image using managed identity", reason: reason.ResourceIdentity},
+	{codes: codes("BadRequest"), text: "service principal", when: (*answer).isCassandra, reason: reason.ResourceIdentity},
 
 	// Storage, App Configuration, Cosmos DB, Service Bus and AI services.
 	{status: 403, codes: codes("AuthorizationPermissionMismatch"), reason: reason.AccessRefused, provider: "Microsoft.Storage"},
@@ -83,6 +103,7 @@ var table = []row{
 	{status: 401, text: "claims are required", reason: reason.AccessRefused, provider: "Microsoft.ServiceBus"},
 	{status: 401, text: "claim(s) are required", reason: reason.AccessRefused, provider: "Microsoft.EventHub"},
 	{status: 401, codes: codes("PermissionDenied"), text: "principal", reason: reason.AccessRefused, provider: "Microsoft.CognitiveServices"},
+	{status: 403, text: "does not have permissions for microsoft.cognitiveservices/", reason: reason.AccessRefused, provider: "Microsoft.CognitiveServices"},
 
 	// Microsoft Graph.
 	{text: "backing application of the service principal being created", reason: reason.Directory},
@@ -92,6 +113,8 @@ var table = []row{
 	{text: "queried reference-property objects are not present", reason: reason.Directory},
 	{status: 400, text: "does not reference a valid application object", reason: reason.Directory},
 	{status: 400, text: "not a valid reference update", reason: reason.Directory},
+	{status: 404, text: "unable to read the company information from the directory", reason: reason.Directory},
+	{status: 400, text: "unless disabled first", reason: reason.InUse},
 
 	// The token endpoint. A provider that signs in for the caller quotes the same numbers.
 	{codes: newApplication, when: (*answer).isSignIn, reason: reason.SignIn},
@@ -99,28 +122,43 @@ var table = []row{
 	{codes: codes("AADSTS50076", "AADSTS50079", "AADSTS50078"), when: (*answer).isSignIn, reason: reason.MFARequired},
 	{codes: codes("AADSTS90002", "AADSTS50020"), when: (*answer).isSignIn, reason: reason.WrongTenant},
 	{codes: codes("AADSTS7000222", "AADSTS7002138", "AADSTS700024", "AADSTS500011"), when: (*answer).isSignIn, reason: reason.BadCredential},
+
+	// No role or network rule ends these.
+	{codes: codes("SecretDisabled", "KeyDisabled", "CertificateDisabled")},
+	{codes: codes("Forbidden"), text: "is not allowed"},
+	{codes: codes("AuthenticationFailed", "InvalidAuthenticationInfo", "KeyBasedAuthenticationNotPermitted", "AccountIsDisabled")},
+	{status: 401, when: (*answer).isChallenge},
+
+	// Only the journal can make anything of the rest.
+	{status: 401, when: (*answer).isDataPlane, reason: reason.Forbidden},
+	{status: 403, when: (*answer).isDataPlane, reason: reason.Forbidden},
+	{status: 404, reason: reason.NotFound},
 }
 
 // GroupRead is the action of reading a management group.
 const GroupRead = "Microsoft.Management/managementGroups/read"
 
 const (
-	groupWrite    = "Microsoft.Management/managementGroups/write"
-	vaultProvider = "Microsoft.KeyVault"
+	groupWrite      = "Microsoft.Management/managementGroups/write"
+	assignmentWrite = "Microsoft.Authorization/roleAssignments/write"
+	vaultProvider   = "Microsoft.KeyVault"
 )
 
 var (
 	armDenials     = codes("AuthorizationFailed", "LinkedAuthorizationFailed", "LinkedAccessCheckFailed", "InvalidTemplateDeployment")
-	newApplication = codes("AADSTS700016", "AADSTS70001", "AADSTS7000215", "AADSTS7000229", "AADSTS65001",
+	newApplication = codes("AADSTS700016", "AADSTS70001", "AADSTS7000215", "AADSTS7000216", "AADSTS7000229", "AADSTS65001",
 		"AADSTS70021", "AADSTS700211", "AADSTS700212", "AADSTS700213", "AADSTS70025")
+	notRegistered = codes("MissingSubscriptionRegistration", "MissingRegistrationForResourceProvider", "MissingRegistrationForLocation",
+		"SubscriptionNotRegistered", "Subscription Not Registered", "InvalidSubscriptionRegistrationState", "NoRegisteredProviderFound")
 )
 
 // lookUp returns a row without a reason if none matches.
 func lookUp(a *answer) row {
 	text := strings.ToLower(a.text)
 	for _, r := range table {
-		if (r.status == 0 || r.status == a.status) && (r.codes == nil || slices.ContainsFunc(r.codes, a.hasCode)) &&
-			strings.Contains(text, r.text) && (r.when == nil || r.when(a)) {
+		hasStatus := r.status == a.status || r.status == 0 && a.status != http.StatusTooManyRequests
+		hasCode := r.codes == nil || slices.ContainsFunc(r.codes, a.hasCode)
+		if hasStatus && hasCode && strings.Contains(text, r.text) && (r.when == nil || r.when(a)) {
 			return r
 		}
 	}

@@ -93,7 +93,7 @@ func (e *Error) Error() string {
 		text += "; " + context.DeadlineExceeded.Error()
 	}
 	if e.Accepted {
-		text += "; the write itself was accepted, so record the resource"
+		text += "; the write itself was accepted"
 	}
 	if e.RetryAfter > 0 {
 		text += "; ask again in " + rounded(e.RetryAfter)

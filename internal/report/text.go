@@ -24,6 +24,8 @@ func describe(principal, action, scope string, why reason.Reason, detail string)
 		what = "object " + principal + " was not found"
 	case why == reason.SignIn && principal != "":
 		what = "application " + principal + " cannot sign in"
+	case why == reason.NotTrueYet:
+		return reason.Explain(why)
 	case scope != "":
 		what = "a request for " + scope + " is held back"
 	case principal != "":

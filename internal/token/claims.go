@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -32,18 +33,29 @@ func Bearer(req *http.Request) string {
 	return value[len(scheme):]
 }
 
-// Parse reads a JWT's claims. Anything else gives none.
-func Parse(token string) Claims {
+// decode reads a JWT's payload into claims, and reports whether it could.
+func decode[T any](token string, claims *T) bool {
 	parts := strings.SplitN(token, ".", 4)
 	if len(parts) != 3 {
-		return Claims{}
+		return false
 	}
+	payload, err := base64.RawURLEncoding.DecodeString(strings.TrimRight(parts[1], "="))
+	return err == nil && json.Unmarshal(payload, claims) == nil
+}
+
+// ListsGroup reports whether a token says that its principal is in a group. Many tokens list none.
+func ListsGroup(token, group string) bool {
+	var raw struct{ Groups []string }
+	return decode(token, &raw) && slices.Contains(raw.Groups, group)
+}
+
+// Parse reads a JWT's claims. Anything else gives none.
+func Parse(token string) Claims {
 	var raw struct {
 		Tid, Oid, Appid, Azp string
 		Exp                  int64
 	}
-	payload, err := base64.RawURLEncoding.DecodeString(strings.TrimRight(parts[1], "="))
-	if err != nil || json.Unmarshal(payload, &raw) != nil {
+	if !decode(token, &raw) {
 		return Claims{}
 	}
 	var c Claims

@@ -14,7 +14,10 @@ import (
 type row func(now time.Time, c Case) (Verdict, bool)
 
 // The first row that applies decides. The numbers are those of the manual.
-var rows = []row{finalRefusal, notGathered, settling, recentWrite, missingGroup, newScope, recentGrant, noGrant, possibleWrite, unexplained}
+var rows = []row{
+	finalRefusal, notGathered, settling, recentWrite, missingGroup, newScope, newMembership, recentGrant, awaitingApproval, noGrant,
+	possibleWrite, unexplained,
+}
 
 // Decide gives the verdict on a case, and the history for the next.
 func Decide(now time.Time, c Case) (Verdict, History) {
@@ -23,6 +26,7 @@ func Decide(now time.Time, c Case) (Verdict, History) {
 	latest := c.History.Refused.Add(c.unknownLimit() + LongGrace)
 	c.Facts.Write.At = clock.Earlier(c.Facts.Write.At, latest)
 	c.Facts.NewScope.At = clock.Earlier(c.Facts.NewScope.At, latest)
+	c.Facts.Joined.At = clock.Earlier(c.Facts.Joined.At, latest)
 	var v Verdict
 	for _, row := range rows {
 		var applies bool
@@ -67,7 +71,7 @@ func remember(now time.Time, v Verdict, c Case) History {
 
 func finalRefusal(_ time.Time, c Case) (Verdict, bool) {
 	why := c.Refusal.Reason
-	if reason.Denies(why) {
+	if reason.Denies(why) && !c.Disputed {
 		return Verdict{Verdict: report.Denied, Reason: why, Final: true}, true
 	}
 	return Verdict{Reason: why, Final: true}, reason.Stops(why)
@@ -76,7 +80,7 @@ func finalRefusal(_ time.Time, c Case) (Verdict, bool) {
 // notGathered asks for the first evidence.
 func notGathered(_ time.Time, c Case) (Verdict, bool) {
 	v := Verdict{Reason: c.Refusal.Reason, Limit: c.bound(), Read: firstRead(c.History.Last)}
-	if v.Reason == reason.NotFound {
+	if c.contradictsWrite() {
 		v.Verdict, v.Reason = report.Pending, reason.RecentWrite
 	}
 	return v, c.Facts.At.IsZero()
@@ -93,18 +97,34 @@ func settling(_ time.Time, c Case) (Verdict, bool) {
 
 // recentWrite is row 1: the refusal contradicts a write that Azure has accepted.
 func recentWrite(_ time.Time, c Case) (Verdict, bool) {
-	w := c.Facts.Write
-	if w.Match != rbac.Yes && c.Refusal.Reason == reason.NotFound {
-		// The write has ended since the last try, so the next try's 404 will stand.
+	f := c.Facts
+	if c.contradictsWrite() && f.Write.Match != rbac.Yes && f.Joined.Match == rbac.No && f.Awaited.Match == rbac.No {
+		// The write has ended since the last try, or may not have been applied. The next answer that is left alone stands.
 		return Verdict{Verdict: report.Pending, Reason: reason.RecentWrite, Limit: c.bound()}, true
 	}
-	return c.awaitWrite(), w.Match == rbac.Yes
+	return c.await(f.Write), f.Write.Match == rbac.Yes
 }
 
-func (c Case) awaitWrite() Verdict {
-	w := c.Facts.Write
+// contradictsWrite reports whether the refusal is weighed only because it contradicted a write when it came.
+func (c Case) contradictsWrite() bool { return c.Disputed || reason.Ordinary(c.Refusal.Reason) }
+
+func (c Case) await(w Change) Verdict {
 	limit := w.At.Add(min(c.Limits.pending(), cmp.Or(w.Limit, c.Limits.pending())))
 	return Verdict{Verdict: report.Pending, Reason: reason.RecentWrite, Detail: w.Detail, Limit: limit, Within: w.Scope}
+}
+
+// newMembership is row 1 for a write that only a new token shows.
+func newMembership(_ time.Time, c Case) (Verdict, bool) {
+	joined := c.Facts.Joined
+	if !c.Renewable {
+		return Verdict{Verdict: report.Denied, Reason: reason.NewTokenNeeded, Final: true}, joined.Match != rbac.No
+	}
+	return c.await(joined), joined.Match != rbac.No
+}
+
+// awaitingApproval comes after recentGrant, which applies once the request has been approved.
+func awaitingApproval(_ time.Time, c Case) (Verdict, bool) {
+	return Verdict{Reason: reason.AwaitingApproval, Final: true}, c.Facts.Awaited.Match != rbac.No
 }
 
 // missingGroup is row 2: the management group's name is still available.
@@ -135,13 +155,15 @@ func recentGrant(now time.Time, c Case) (Verdict, bool) {
 // noGrant is row 4: every assignment can be read, and none allows the action.
 func noGrant(now time.Time, c Case) (Verdict, bool) {
 	r := c.Facts.Records
-	return c.no(now, reason.NoGrant), c.weighable() && r.Complete && r.Grant.Match == rbac.No && !c.Passed
+	v := c.no(now, reason.NoGrant)
+	v.Detail = c.deletion()
+	return v, c.weighable() && r.Complete && r.Grant.Match == rbac.No && !c.Passed
 }
 
 // possibleWrite is row 1 once more: a write that may not have been applied, or may not reach the scope, is still a better
 // explanation than none.
 func possibleWrite(_ time.Time, c Case) (Verdict, bool) {
-	return c.awaitWrite(), c.Facts.Write.Match == rbac.Maybe
+	return c.await(c.Facts.Write), c.Facts.Write.Match == rbac.Maybe
 }
 
 // unexplained is row 5: anything else.
@@ -158,7 +180,16 @@ func unexplained(_ time.Time, c Case) (Verdict, bool) {
 	default:
 		v.Reason, v.Detail = reason.EvidenceUnreadable, r.Unreadable
 	}
+	v.Detail = cmp.Or(c.deletion(), v.Detail)
 	return v, true
+}
+
+// deletion says that the scope is gone, if it is known to be. Azure answers 403 there once no role above it applies.
+func (c Case) deletion() string {
+	if c.Facts.Deleted == "" {
+		return ""
+	}
+	return c.Facts.Deleted.Label() + " was deleted, and the role assignments on it with it"
 }
 
 // weighable reports whether role assignments can judge the refusal.

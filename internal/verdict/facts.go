@@ -24,6 +24,10 @@ type Case struct {
 	DefaultGrace time.Duration
 	// StaleToken means that the refused token has been replaced, and that no try has carried the new one yet.
 	StaleToken bool
+	// Renewable means that the credential can replace the refused token.
+	Renewable bool
+	// Disputed means that the refusal would be final, but contradicts a write.
+	Disputed bool
 	// Passed means that a probe has passed since the refusal, and that faults have kept it from being confirmed.
 	Passed bool
 }
@@ -34,8 +38,11 @@ type Facts struct {
 	Asked rbac.Freshness
 	Scope scope.Scope // where the need was weighed
 
-	Write    Change // the write that best explains the refusal
-	NewScope Change // the new management group or subscription that the need lies in
+	Write    Change      // the write that best explains the refusal
+	NewScope Change      // the new management group or subscription that the need lies in
+	Joined   Change      // the membership or Graph permission that would end the refusal, given a new token
+	Awaited  Change      // the PIM request that would end it, once it is approved
+	Deleted  scope.Scope // at or above the need's, by this program
 	Records  Records
 }
 

@@ -43,13 +43,15 @@ var (
 	RetryProfile  = Profile{Grace: verdict.ShortGrace, NewSignIn: true}
 	ProbeProfile  = Profile{Grace: verdict.LongGrace, OwnRequests: true, WaitsOutThrottling: true}
 	TokenProfile  = Profile{Grace: verdict.LongGrace, OwnRequests: true, WaitsOutThrottling: true, NewSignIn: true}
+	UntilProfile  = Profile{Grace: verdict.LongGrace, WaitsOutThrottling: true}
 	ReadProfile   = Profile{Grace: verdict.ShortGrace, OwnRequests: true} // for a plain read of the library's, as pim.Get
 )
 
 // Outcome is what one try came to. The zero value is a success.
 type Outcome struct {
-	Err     error
-	Refusal *refusal.Refusal // what Err says, or nil
+	Err error
+	// Refusal is what Err says, or nil. It may also be an answer that the try took for a success, or drew its error from.
+	Refusal *refusal.Refusal
 	// Harmless means that the try changed nothing, so that it may be repeated after a fault.
 	Harmless bool
 	// Unrepeatable means that it cannot be repeated at all.

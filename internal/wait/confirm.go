@@ -2,6 +2,7 @@ package wait
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -21,6 +22,12 @@ const (
 	burstSpacing = 90 * time.Millisecond
 	burstSpare   = 5 // so many may be lost to faults
 	probeTimeout = 10 * time.Second
+
+	// A series of slow probes ends early, once so many have passed and its time is up. It has longer if replicas are
+	// known to have lagged.
+	shortestSeries     = 4
+	seriesTime         = 2 * time.Second
+	seriesTimeAfterLag = 8 * time.Second
 )
 
 // A Confirmation is a probe that has passed, and has to pass many more times because replicas disagree.
@@ -28,6 +35,8 @@ type Confirmation struct {
 	Probe Probe
 	// Of names what the probe shows. Waits of one identity that give the same name share their probes.
 	Of string
+	// InTurn means that the probe is the caller's own, and that its calls may not overlap.
+	InTurn bool
 }
 
 type streakKey struct {
@@ -57,7 +66,7 @@ func (s *streak) missing(since time.Time) int {
 }
 
 // confirm makes as many probes as the streak lacks since the given time, and returns the first refusal.
-func (s *streak) confirm(ctx context.Context, probe Probe, since time.Time) error {
+func (s *streak) confirm(ctx context.Context, c *Confirmation, since time.Time, refusedBefore bool) error {
 	queued := time.Now()
 	if err := s.lock.Acquire(ctx, 1); err != nil {
 		return err
@@ -70,7 +79,13 @@ func (s *streak) confirm(ctx context.Context, probe Probe, since time.Time) erro
 	if s.faultAt.After(queued) {
 		return s.fault
 	}
-	passed, fault, refused := burst(ctx, probe, n)
+	var passed int
+	var fault, refused error
+	if c.InTurn {
+		passed, fault, refused = series(ctx, c.Probe, n, refusedBefore)
+	} else {
+		passed, fault, refused = burst(ctx, c.Probe, n)
+	}
 	if refused != nil {
 		s.passes = nil
 		s.breaks++
@@ -80,7 +95,7 @@ func (s *streak) confirm(ctx context.Context, probe Probe, since time.Time) erro
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
-	case passed < n-burstSpare:
+	case fault != nil && passed < n-burstSpare:
 		s.fault = &refusal.Refusal{Reason: reason.Unavailable, Err: fault}
 		s.faultAt = time.Now()
 		return s.fault
@@ -107,7 +122,7 @@ func burst(ctx context.Context, probe Probe, n int) (passed int, fault, refused 
 		case err == nil:
 			passes.Add(1)
 		case ctx.Err() != nil && refusal.Response(err) == nil:
-		case refusal.FromError(err) != nil || !refusal.Transient(err):
+		case !isFault(err):
 			refusals.CompareAndSwap(nil, &err)
 			cancel()
 		case refusal.Throttled(err), refusal.RetryAfter(refusal.Response(err)) > 0:
@@ -119,4 +134,32 @@ func burst(ctx context.Context, probe Probe, n int) (passed int, fault, refused 
 		return nil
 	})
 	return int(passes.Load()), client.Value(faults.Load()), client.Value(refusals.Load())
+}
+
+// series makes up to n probes, one after another. It stops at a refusal or a fault.
+func series(ctx context.Context, probe Probe, n int, afterLag bool) (passed int, fault, refused error) {
+	began, allowed := time.Now(), seriesTime
+	if afterLag {
+		allowed = seriesTimeAfterLag
+	}
+	for ; passed < n; passed++ {
+		if passed >= shortestSeries && time.Since(began) >= allowed {
+			break
+		}
+		if clock.Sleep(ctx, began.Add(time.Duration(passed+1)*burstSpacing)) != nil {
+			break
+		}
+		switch err := probe(ctx); {
+		case isFault(err), err != nil && ctx.Err() != nil:
+			return passed, err, nil
+		case err != nil:
+			return passed, nil, err
+		}
+	}
+	return passed, nil, nil
+}
+
+// isFault reports whether a probe's error is no answer, as against a refusal that a fault lies behind.
+func isFault(err error) bool {
+	return refusal.Transient(err) && !errors.As(err, new(*refusal.Refusal)) && !isReported(err)
 }

@@ -94,7 +94,7 @@ func (w *waiter) try(ctx context.Context) Outcome {
 	}
 	if c := outcome.Confirm; c != nil && !w.settings.noWait {
 		streak := w.tracker.streaks.Ensure(streakKey{w.Azure.Holder(w.Azure.Caller()), c.Of}, newStreak)
-		outcome.Err = streak.confirm(ctx, c.Probe, clock.Later(w.began, w.weighing.refused.at))
+		outcome.Err = streak.confirm(ctx, c, clock.Later(w.began, w.weighing.refused.at), w.weighing.begun())
 		outcome.Refusal = refusal.FromError(outcome.Err)
 		outcome.Harmless = true
 	}
@@ -113,9 +113,9 @@ func (w *waiter) record(ctx context.Context, o Outcome) bool {
 	w.weighing.passed = o.unconfirmed()
 	w.reporter.hasNews = true
 	waiting := w.weighing.begun()
-	r, goesOn := w.interpret(ctx, o, waiting)
+	r, goesOn := w.interpret(ctx, o, w.weighing.refused.first)
 	if r != nil {
-		w.weighing.setRefusal(r)
+		w.weighing.setRefusal(ctx, r)
 		w.queue.follow(w.weighing.refused, w.weighing.verdict)
 	}
 	if r != nil && !waiting {

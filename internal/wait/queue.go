@@ -47,7 +47,7 @@ func causeOf(call Call, r refusedTry, v verdict.Verdict) turns.Cause {
 	bucket := bucketOf(call, r, v.Need.At())
 	action, place := v.Need.Action, cmp.Or(v.Within, v.Need.At().Container()).Key()
 	switch {
-	case r.Reason == reason.NotFound:
+	case r.Reason == reason.NotFound, r.Reason == reason.Outdated, r.Reason == reason.InUse, r.Reason == reason.NoSuchHost:
 		place = r.place(v.Need) // one thing's appearing says nothing of another's
 	case v.Reason == reason.NewScope && bucket.Limit == turns.Writes:
 		action = "" // a new scope holds back all writes alike

@@ -23,12 +23,16 @@ type refusedTry struct {
 
 // sameAs reports whether another refusal says the same.
 func (r refusedTry) sameAs(other *refusal.Refusal) bool {
-	return r.Refusal != nil && r.Reason == other.Reason && r.Principal == other.Principal && slices.Equal(r.Needs, other.Needs)
+	if r.Refusal == nil || r.Reason != other.Reason || r.Principal != other.Principal {
+		return false
+	}
+	return slices.Equal(r.Needs, other.Needs) && slices.Equal(r.Names, other.Names)
 }
 
 // principal is whom the refusal is about.
 func (r refusedTry) principal() string {
-	if r.Reason == reason.ResourceIdentity || r.Reason == reason.SignIn {
+	notTheCallers := []reason.Reason{reason.ResourceIdentity, reason.SignIn, reason.Directory, reason.NotTrueYet, reason.NoSuchHost}
+	if slices.Contains(notTheCallers, r.Reason) {
 		return r.Principal
 	}
 	return cmp.Or(r.Principal, r.who.Object)
@@ -43,7 +47,10 @@ func (r refusedTry) token() string {
 
 // place is where a need is refused.
 func (r refusedTry) place(need refusal.Need) string {
-	if need.At() == "" && r.Request != nil {
+	switch {
+	case r.Reason == reason.NoSuchHost:
+		return r.Names[0]
+	case need.At() == "" && r.Request != nil:
 		return strings.ToLower(r.Request.URL.Path)
 	}
 	return need.At().Stable().Key()

@@ -55,15 +55,15 @@ func (c *run) deadlineError(ctx context.Context, missed time.Time) error {
 }
 
 // interpret reports whether the call goes on after a try, and returns the refusal to weigh if there is a new one.
-// waiting means that it has been refused before.
-func (c *run) interpret(ctx context.Context, o Outcome, waiting bool) (*refusal.Refusal, bool) {
-	throttled := refusal.Throttled(o.Err)
+// firstRefused is zero unless it has been refused before.
+func (c *run) interpret(ctx context.Context, o Outcome, firstRefused time.Time) (*refusal.Refusal, bool) {
+	throttled, waiting := refusal.Throttled(o.Err), !firstRefused.IsZero()
 	r := o.Refusal
-	if r != nil && !c.doubts(r) {
+	if r != nil && !c.doubts(ctx, r, cmp.Or(firstRefused, c.settings.firstRefused, time.Now())) {
 		r = nil
 	}
 	switch {
-	case o.Err == nil, isReported(o.Err): // a wait within the try may have given up
+	case o.Err == nil && r == nil, isReported(o.Err): // a wait within the try may have given up
 		return nil, false
 	case waiting && ctx.Err() != nil && refusal.Response(o.Err) == nil:
 		return nil, true // to end with both the context's error and the last refusal
@@ -88,17 +88,40 @@ func (c *run) interpret(ctx context.Context, o Outcome, waiting bool) (*refusal.
 	return nil, waiting && refusal.Transient(o.Err)
 }
 
-// doubts reports whether a refusal may be lag. Two kinds are ordinary answers unless the program's past says otherwise.
-func (c *run) doubts(r *refusal.Refusal) bool {
-	switch r.Reason {
-	case reason.SignIn:
+// doubts reports whether a refusal may be lag. For some kinds, that depends on the program's past.
+func (c *run) doubts(ctx context.Context, r *refusal.Refusal, since time.Time) bool {
+	switch {
+	case r.Reason == reason.SignIn:
 		return c.call.Profile.NewSignIn || c.Azure.Seen.HasSignedIn(r.Principal)
-	case reason.NotFound:
-		a := journal.Answer{Refusal: r, Who: c.Azure.IdentityOf(r.Request), Scope: r.Needs[0].At(), Pending: c.settings.limits.Recently()}
-		a.Since = cmp.Or(c.settings.firstRefused, c.began)
-		return len(c.Journal.Contradicted(a)) > 0
+	case r.Reason == reason.Transition:
+		return !c.Journal.SetsDeletedItem(c.Azure.IdentityOf(r.Request), r.Request)
+	case reason.Ordinary(r.Reason):
+		return c.Contradicts(ctx, c.answer(c.refusedTry(r, since)))
 	}
 	return true
+}
+
+// refusedTry returns a refusal as the call's, which was first refused at the given time.
+func (c *run) refusedTry(r *refusal.Refusal, first time.Time) refusedTry {
+	if len(r.Needs) == 0 {
+		r = r.Restated(r.Reason, refusal.Need{})
+	}
+	refused := refusedTry{Refusal: r, who: c.Azure.Caller(), route: c.namedRoute(), at: time.Now(), first: first}
+	if r.Request != nil {
+		refused.who = c.Azure.IdentityOf(r.Request)
+	}
+	if r.Request != nil && c.call.Subject == "" {
+		refused.route = journal.RouteOf(refused.who, r.Request)
+	}
+	return refused
+}
+
+// answer puts a refusal to the journal, by its first need.
+func (c *run) answer(r refusedTry) journal.Answer {
+	return journal.Answer{
+		Refusal: r.Refusal, Who: r.who, Route: r.route, Principal: r.principal(), Scope: r.Needs[0].At(),
+		Since: r.first, Pending: c.settings.limits.Recently(),
+	}
 }
 
 func (c *run) askShouldRetry(err error) *refusal.Refusal {

@@ -71,12 +71,13 @@ func NoWait(ctx context.Context, firstRefused time.Time) context.Context {
 	return with(ctx, func(s *settings) { s.noWait, s.firstRefused = true, firstRefused })
 }
 
-// Watch runs an operation once, and returns the responses that it drew. If it captures them itself, only those that a
-// Policy has seen are among them.
-func Watch(ctx context.Context, run func(context.Context) error) ([]*http.Response, error) {
+// Watch runs an operation once, and returns the responses that it drew, and those of them that no Policy has seen. If it
+// captures them itself, only those that a Policy has seen are among them.
+func Watch(ctx context.Context, run func(context.Context) error) (all, unseen []*http.Response, err error) {
 	capture := azsdk.NewCapture(ctx)
-	err := run(with(capture, func(s *settings) { s.responses = capture }))
-	return capture.End(), err
+	err = run(with(capture, func(s *settings) { s.responses = capture }))
+	all = capture.End()
+	return all, slices.DeleteFunc(slices.Clone(all), capture.Added), err
 }
 
 // firstRefusal returns the time that the limits of a wait beginning now count from.

@@ -35,26 +35,20 @@ type weighing struct {
 	verdict    verdict.Verdict
 	staleToken string // a refused token that has been replaced
 	passed     bool   // see verdict.Case
+	disputed   bool   // likewise
 }
 
 func (w *weighing) begun() bool { return w.refused.Refusal != nil }
 
 // setRefusal takes in a new refusal. One that says the same as the last keeps that one's evidence.
-func (w *weighing) setRefusal(r *refusal.Refusal) {
-	if len(r.Needs) == 0 {
-		r = r.Restated(r.Reason, refusal.Need{})
-	}
-	previous := w.refused
-	w.refused = refusedTry{Refusal: r, who: w.Azure.Caller(), route: w.namedRoute(), at: time.Now(), first: previous.first}
-	if r.Request != nil {
-		w.refused.who = w.Azure.IdentityOf(r.Request)
-	}
-	if r.Request != nil && w.call.Subject == "" {
-		w.refused.route = journal.RouteOf(w.refused.who, r.Request)
-	}
+func (w *weighing) setRefusal(ctx context.Context, r *refusal.Refusal) {
+	previous, first := w.refused, w.refused.first
 	if previous.Refusal == nil {
-		w.refused.first = w.settings.firstRefusal()
+		first = w.settings.firstRefusal()
 	}
+	w.refused = w.refusedTry(r, first)
+	r = w.refused.Refusal
+	w.disputed = reason.Denies(r.Reason) && w.Contradicts(ctx, w.answer(w.refused))
 	if previous.sameAs(r) {
 		return
 	}
@@ -75,6 +69,8 @@ func (w *weighing) decideCase(now time.Time, c *verdict.Case) (v verdict.Verdict
 	c.Refusal = w.refused.Refusal
 	c.StaleToken = w.staleToken != "" && w.staleToken == w.refused.token()
 	c.Passed = w.passed
+	c.Disputed = w.disputed
+	c.Renewable = w.Azure.CanRenew
 	v, c.History = verdict.Decide(now, *c)
 	return v
 }
@@ -90,7 +86,7 @@ func (w *weighing) read(caller context.Context, deadline time.Time) (gathered bo
 		if due.ReadAt.After(now) {
 			continue
 		}
-		facts := w.Gather(ctx, evidence.Question{Answer: w.answer(c.Need), Action: actionOf(c.Need), Changes: w.settings.changes, Freshness: due.Read})
+		facts := w.Gather(ctx, evidence.Question{Answer: w.answerFor(c.Need), Action: actionOf(c.Need), Changes: w.settings.changes, Freshness: due.Read})
 		if caller.Err() != nil {
 			break // a read that was cut short has found nothing
 		}
@@ -106,7 +102,9 @@ func (w *weighing) read(caller context.Context, deadline time.Time) (gathered bo
 // renew asks for a new token, which ends some refusals. If that fails, the wait goes on with the old one.
 func (w *weighing) renew(ctx context.Context) {
 	r := w.refused
-	if !reason.AboutAccess(r.Reason) || !w.IsOurs(ctx, w.answer(w.verdict.Need)) {
+	// The others are waited on only after a grant. The credential leaves alone a token that is not its own.
+	lacksOurGrant := reason.AboutAccess(r.Reason) && w.IsOurs(ctx, w.answer(r))
+	if !lacksOurGrant && r.Reason != reason.APIPermission && r.Reason != reason.Forbidden {
 		return
 	}
 	old := r.token()
@@ -141,16 +139,14 @@ func (w *weighing) nameEligibleRole(ctx context.Context, deadline time.Time) {
 
 // readsBack reports whether the refused request reads something that the program has written.
 func (w *weighing) readsBack() bool {
-	return w.verdict.Reason != reason.GroupNotFound && w.Journal.ReadsBack(w.answer(w.verdict.Need))
+	return w.verdict.Reason != reason.GroupNotFound && w.Journal.ReadsBack(w.answerFor(w.verdict.Need))
 }
 
-// answer puts one need of the refusal to the journal.
-func (w *weighing) answer(need refusal.Need) journal.Answer {
-	r := w.refused
-	return journal.Answer{
-		Refusal: r.Refusal, Who: r.who, Route: r.route, Principal: r.principal(), Scope: need.At(),
-		Since: r.first, Pending: w.settings.limits.Recently(),
-	}
+// answerFor puts one need of the refusal to the journal.
+func (w *weighing) answerFor(need refusal.Need) journal.Answer {
+	a := w.answer(w.refused)
+	a.Scope = need.At()
+	return a
 }
 
 // evidenceContext keeps what the caller attached for its own request off ours.

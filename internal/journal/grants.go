@@ -1,0 +1,237 @@
+package journal
+
+import (
+	"cmp"
+	"net/http"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/azsettle/azsettle/internal/rbac"
+	"github.com/azsettle/azsettle/internal/reason"
+	"github.com/azsettle/azsettle/internal/refusal"
+	"github.com/azsettle/azsettle/internal/scope"
+	"github.com/azsettle/azsettle/internal/token"
+)
+
+func assigned(x exchange) {
+	if !x.is(http.MethodPut) || !x.id.Is(roleAssignments) {
+		return
+	}
+	var sent struct {
+		Properties struct{ PrincipalID, RoleDefinitionID string }
+	}
+	refusal.DecodeRequest(x.req, &sent)
+	grantee, _ := scope.GUID(sent.Properties.PrincipalID)
+	role, _ := scope.TrailingGUID(sent.Properties.RoleDefinitionID)
+	if grantee != "" && role != "" {
+		x.add(grantee, assignment(x.id, role))
+		x.journal.end(x.who, Freed, definitionID(role))
+	}
+}
+
+// Assigned notes a role assignment that the library itself has made or found.
+func (j *Journal) Assigned(who token.Identity, id scope.Scope, grantee, role string, at time.Time) {
+	w := assignment(id, role)
+	w.At = at
+	j.add(who, grantee, w)
+}
+
+func assignment(id scope.Scope, role string) Write {
+	return Write{Effect: Assigned, ID: id.Key(), Scope: id.Parent(), Role: &rbac.Role{ID: role}}
+}
+
+func principal(a Answer) []string { return []string{a.Principal} }
+
+// sender is the refused principal if it sent the request itself. Only then is it known which token counts.
+func sender(a Answer) []string {
+	if a.Principal != a.Who.Object {
+		return nil
+	}
+	return principal(a)
+}
+
+// refusesGrant leaves it to the evidence whether a role or a group reaches the scope and allows the action.
+func refusesGrant(a Answer, w Write) bool {
+	switch why := a.Refusal.Reason; {
+	case why == reason.Forbidden:
+		return w.Role != nil || w.Group != ""
+	case w.Role != nil:
+		return why == reason.AccessRefused
+	case w.Group != "":
+		return reason.AboutAccess(why) || why == reason.APIPermission // a group may hold a directory role
+	default:
+		return why == reason.APIPermission
+	}
+}
+
+func defined(x exchange) {
+	if !x.is(http.MethodPut) || !x.id.Is(roleDefinitions) {
+		return
+	}
+	var sent struct{ Properties rbac.Role }
+	if guid, ok := scope.GUID(x.id.Name()); ok && refusal.DecodeRequest(x.req, &sent) {
+		role := sent.Properties
+		role.ID, role.Type, role.UpdatedOn = guid, "CustomRole", time.Now()
+		x.add(guid, Write{Effect: Defined, ID: definitionID(guid), Role: &role})
+	}
+}
+
+// permitted covers a write of the whole vault, and of its accessPolicies/add, /replace or /remove.
+func permitted(x exchange) {
+	vault := x.id.Resource()
+	if !x.is(http.MethodPut) && !x.is(http.MethodPatch) || !vault.Is(scope.Vaults) {
+		return
+	}
+	var sent struct {
+		Properties struct {
+			AccessPolicies []struct {
+				ObjectID    string
+				Permissions map[string][]string // by collection
+			}
+		}
+	}
+	refusal.DecodeRequest(x.req, &sent)
+	adds, removes := x.id.Equal(vault+"/accessPolicies/add"), x.id.Equal(vault+"/accessPolicies/remove")
+	for _, policy := range sent.Properties.AccessPolicies {
+		grantee, _ := scope.GUID(policy.ObjectID)
+		w := Write{Effect: Permitted, ID: vault.Key() + "/accesspolicies/" + grantee, Scope: vault}
+		if !adds {
+			x.undo(w.ID)
+		}
+		if removes {
+			continue
+		}
+		for collection, names := range policy.Permissions {
+			for _, name := range names {
+				w.permissions = append(w.permissions, strings.ToLower(collection+" "+name))
+			}
+		}
+		x.add(grantee, w)
+	}
+}
+
+func refusesPermission(a Answer, w Write) bool {
+	lacked := a.Refusal.Permission
+	collection, name, _ := strings.Cut(lacked, " ")
+	return a.Refusal.Reason == reason.AccessPolicy && slices.ContainsFunc(w.permissions, func(p string) bool {
+		return p == lacked || p == collection+" all" || name == "" && strings.HasPrefix(p, lacked)
+	})
+}
+
+func joined(x exchange) {
+	if !refusal.IsGraph(x.req) || x.req.Method != http.MethodPost && x.req.Method != http.MethodPatch {
+		return
+	}
+	var sent struct {
+		PrincipalID string
+		Member      string   `json:"@odata.id"`
+		Members     []string `json:"members@odata.bind"`
+	}
+	refusal.DecodeRequest(x.req, &sent)
+	written := x.subject
+	if objects := x.newGraphObjects(); objects != nil {
+		written = objects[0].subject
+	}
+	if holder, found := strings.CutSuffix(x.subject, "/members/$ref"); found {
+		written, sent.Members = holder, []string{sent.Member}
+	}
+	for _, member := range sent.Members {
+		x.addMember(written, member)
+	}
+	permissions := []string{"approleassignments", "approleassignedto", "oauth2permissiongrants", "roleassignments"}
+	if grantee, ok := scope.GUID(sent.PrincipalID); ok && slices.Contains(permissions, path.Base(x.subject)) {
+		x.add(grantee, Write{Effect: Joined, ID: written})
+	}
+}
+
+// addMember files a new member of a group or a directory role. Those of an administrative unit gain nothing.
+func (x exchange) addMember(holder, memberURL string) {
+	member, ok := scope.TrailingGUID(memberURL)
+	w := Write{Effect: Joined, ID: holder + "/members/" + member}
+	switch {
+	case !ok:
+	case strings.HasPrefix(holder, "/graph/directoryroles/"):
+		x.add(member, w)
+	case x.collection == "groups", x.subject == "/graph/groups":
+		w.Group = path.Base(holder)
+		x.add(member, w)
+	}
+}
+
+// A scheduleRequest asks PIM for an active role or membership, or to end one.
+type scheduleRequest struct {
+	PrincipalID, RoleDefinitionID, GroupID, AccessID string
+	RequestType, Action, Status                      string // Graph says action for requestType
+	IsValidationOnly                                 bool
+}
+
+var (
+	granting   = []string{"", "selfactivate", "adminassign"}
+	ending     = []string{"selfdeactivate", "adminremove"}
+	undecided  = []string{"pendingapproval", "pendingapprovalprovisioning", "pendingadmindecision"}
+	notGranted = []string{"denied", "admindenied", "failed", "failedasresourceislocked", "invalid", "canceled", "timedout", "revoked"}
+)
+
+func requested(x exchange) {
+	isRequest := strings.Contains(x.subject, "assignmentschedulerequests")
+	switch {
+	case isRequest && path.Base(x.subject) == "cancel":
+		x.undo(parentOf(x.subject))
+	case isRequest && x.req.Method == http.MethodPost, x.is(http.MethodPut) && x.id.Is(roleActivations):
+		x.fileScheduleRequest()
+	}
+}
+
+// observeDecision learns from a read of a request that awaited an approver.
+func (x exchange) observeDecision() {
+	if w, found := x.journal.Latest(x.who, Requested, x.subject, kept); found {
+		x.undoOnly(w.ID)
+		x.fileScheduleRequest()
+	}
+}
+
+func (x exchange) fileScheduleRequest() {
+	var body struct {
+		scheduleRequest
+		Properties scheduleRequest
+	}
+	refusal.DecodeRequest(x.req, &body)
+	refusal.DecodeResponse(x.resp, &body)
+	r := cmp.Or(body.Properties, body.scheduleRequest)
+	grantee, _ := scope.GUID(r.PrincipalID)
+	if grantee == "" || r.IsValidationOnly || strings.EqualFold(r.AccessID, "owner") {
+		return
+	}
+	w := x.activation(grantee, r)
+	kind, status := strings.ToLower(cmp.Or(r.RequestType, r.Action)), strings.ToLower(r.Status)
+	switch {
+	case slices.Contains(ending, kind):
+		x.undo(w.ID)
+	case !slices.Contains(granting, kind), slices.Contains(notGranted, status):
+	case slices.Contains(undecided, status):
+		w.Effect = Requested
+		x.add(grantee, w)
+		x.add(w.owners[0], w)
+	default:
+		x.add(grantee, w)
+	}
+}
+
+// activation returns the write of a schedule request. Each request has a name of its own, so its ID is made of what
+// the request that ends it repeats.
+func (x exchange) activation(grantee string, r scheduleRequest) Write {
+	role, _ := scope.TrailingGUID(r.RoleDefinitionID)
+	group, _ := scope.GUID(r.GroupID)
+	request := x.subject
+	if objects := x.newGraphObjects(); objects != nil {
+		request = objects[0].subject
+	}
+	w := Write{Effect: Joined, Group: group}
+	if x.id != "" {
+		w = assignment(x.id, role)
+	}
+	w.ID, w.owners = w.Scope.Key()+"/activations/"+grantee+role+group, []string{request}
+	return w
+}

@@ -1,0 +1,133 @@
+package journal
+
+import (
+	"hash/maphash"
+	"maps"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/azsettle/azsettle/internal/reason"
+	"github.com/azsettle/azsettle/internal/refusal"
+)
+
+func updated(x exchange) {
+	if x.is(http.MethodPatch) {
+		x.add(x.subject, Write{Effect: Updated, ID: x.subject})
+	}
+}
+
+// repeats reports whether the request says what the live write before it said, and returns its digest. Filing it again
+// would keep a caller that writes and then reads on every round from ever seeing its write.
+func (x exchange) repeats(e Effect, subject string) (digest uint64, same bool) {
+	sent := refusal.Sent(x.req)
+	if sent == nil || x.req.Method == http.MethodPost {
+		return 0, false
+	}
+	digest = maphash.Bytes(seed, sent) + maphash.String(seed, x.subject)
+	earlier, found := x.journal.Latest(x.who, e, subject, effects[e].limit)
+	return digest, found && earlier.digest == digest && !longAgo(earlier.honoured)
+}
+
+func revised(x exchange) {
+	updates := x.req.Method == http.MethodPut || x.req.Method == http.MethodPatch
+	stamped := x.item.Name != "" || isAny(x.id, stampedTypes)
+	if x.resp == nil || !x.writesItem() && !(updates && stamped) {
+		return
+	}
+	thing := thingOf(x.subject)
+	if x.writesItem() {
+		thing = thingOf(x.writtenItem())
+	}
+	digest, same := x.repeats(Revised, thing)
+	if same {
+		return
+	}
+	w := Write{Effect: Revised, ID: thing, content: new(refusal.ContentOf(x.resp)), digest: digest, current: x.item.Part == ""}
+	if w.current {
+		x.journal.end(x.who, Revised, thing)
+	}
+	if x.id.Is(roleDefinitions) {
+		w.owners = []string{x.subject}
+	}
+	x.add(thing, w)
+}
+
+// isVersionOf reports whether a read asks for what a write has written: that version of a vault's item, or the current one.
+func isVersionOf(a Answer, w Write) bool {
+	asksForCurrent := refusal.ItemOf(a.Refusal.Request, a.Refusal.Request.URL.Path).Part == ""
+	return w.current && asksForCurrent || a.Refusal.Shown.ID == w.content.ID
+}
+
+func showsOlderVersion(a Answer, w Write) bool {
+	if a.Refusal.Reason != reason.Outdated || !isVersionOf(a, w) {
+		return false
+	}
+	order, stamped := a.Refusal.Shown.Compare(*w.content)
+	// A vault's stamps have whole seconds. Another version from the same second may be the older or the newer.
+	tied := stamped && order == 0 && strings.HasPrefix(w.ID, "/vaults/") && a.Refusal.Shown.ID != w.content.ID
+	return order < 0 || tied && time.Since(w.At) < replicaSpread
+}
+
+// patched files the write as honoured already, so that it ends after the minute that replicas need: somebody else may
+// have overwritten it, and no stamp would show that.
+func patched(x exchange) {
+	if !refusal.IsGraph(x.req) || x.req.Method != http.MethodPatch && x.req.Method != http.MethodPut {
+		return
+	}
+	digest, same := x.repeats(Patched, x.subject)
+	if same {
+		return
+	}
+	sent, notScalar := refusal.ScalarsOf(refusal.Sent(x.req))
+	for _, name := range notScalar {
+		sent[name] = 0
+	}
+	x.journal.amend(x.who, Patched, x.subject, func(earlier *Write) {
+		maps.DeleteFunc(earlier.content.Scalars, func(name string, _ uint64) bool {
+			_, overwritten := sent[name]
+			return overwritten
+		})
+	})
+	if x.resp == nil {
+		return
+	}
+	maps.DeleteFunc(sent, func(name string, value uint64) bool { return value == 0 || strings.Contains(name, "@") })
+	x.add(x.subject, Write{Effect: Patched, ID: x.subject, content: &refusal.Content{Scalars: sent}, digest: digest, honoured: time.Now()})
+}
+
+func showsOtherValues(a Answer, w Write) bool {
+	// An app role can be removed only after a PATCH has disabled it.
+	return a.Refusal.Reason == reason.InUse || a.Refusal.Reason == reason.Outdated && w.content.Scalars.Differs(a.Refusal.Shown.Scalars)
+}
+
+// outdated returns a successful read as a refusal if it contradicts a write that was within its limit at the given time.
+// It reads the body only if there is a write to hold it against.
+func (x exchange) outdated(since time.Time) *refusal.Refusal {
+	thing := thingOf(x.subject)
+	a := Answer{Who: x.who, Since: since}
+	if !x.journal.concerns(a, thing) {
+		return nil
+	}
+	a.Refusal = refusal.Outdated(x.resp)
+	if len(x.journal.Contradicted(a)) > 0 {
+		return a.Refusal
+	}
+	x.journal.honour(x.who, Removed, thing) // somebody has made it again
+	x.journal.amend(x.who, Revised, thing, func(w *Write) {
+		if w.honoured.IsZero() && isVersionOf(a, *w) {
+			w.honoured = time.Now()
+		}
+	})
+	return nil
+}
+
+// concerns reports whether a live write says what a read of a thing may show.
+func (j *Journal) concerns(a Answer, thing string) bool {
+	for _, e := range [...]Effect{Removed, Revised, Patched} {
+		if len(j.live(a, e, thing, func(Answer, Write) bool { return true })) > 0 {
+			return true
+		}
+	}
+	return false
+}
