@@ -2,6 +2,8 @@
 package corpus
 
 import (
+	"bytes"
+	"compress/gzip"
 	"encoding/json"
 	"io"
 	"net/http"
@@ -29,6 +31,29 @@ type Failure struct {
 	ID, Service, Want, Kind string
 	Debatable               bool
 	Fields                  struct{ Action, Scope, ObjectID string }
+	// Before are the writes that the same program had just made.
+	Before []Record
+}
+
+// Record is an exchange in the short form that whole runs have.
+type Record struct {
+	Method, URL, Body, Reply string
+	Status                   int
+	Headers                  map[string]string
+	At                       float64 // seconds since the run began; zero if unknown
+}
+
+// Exchange returns the record in the long form.
+func (r Record) Exchange() (e Exchange) {
+	e.Request.Method, e.Request.URL, e.Request.Body = r.Method, r.URL, r.Body
+	e.Response.Status, e.Response.Headers, e.Response.Body = r.Status, r.Headers, r.Reply
+	return e
+}
+
+// Run is all that one test of a public tool sent to Azure.
+type Run struct {
+	File      string
+	Exchanges []Record
 }
 
 // Reply returns the recorded answer as a response to req.
@@ -86,12 +111,30 @@ func Recording(t testing.TB, name string) []Exchange {
 // Failures returns the rows of failures.jsonl.
 func Failures(t testing.TB) []Failure {
 	t.Helper()
-	var rows []Failure
-	for line := range strings.Lines(string(File(t, "failures.jsonl"))) {
-		var row Failure
-		require.NoError(t, json.Unmarshal([]byte(line), &row))
-		rows = append(rows, row)
+	return rows[Failure](t, bytes.NewReader(File(t, "failures.jsonl")))
+}
+
+// Sequences returns the rows of sequences.jsonl.
+func Sequences(t testing.TB) []Failure {
+	t.Helper()
+	return rows[Failure](t, bytes.NewReader(File(t, "sequences.jsonl")))
+}
+
+// Traffic returns the runs of recordings/traffic.jsonl.gz.
+func Traffic(t testing.TB) []Run {
+	t.Helper()
+	unzipped, err := gzip.NewReader(bytes.NewReader(File(t, "recordings/traffic.jsonl.gz")))
+	require.NoError(t, err)
+	return rows[Run](t, unzipped)
+}
+
+func rows[T any](t testing.TB, lines io.Reader) (all []T) {
+	t.Helper()
+	for decoder := json.NewDecoder(lines); decoder.More(); {
+		var row T
+		require.NoError(t, decoder.Decode(&row))
+		all = append(all, row)
 	}
-	require.NotEmpty(t, rows)
-	return rows
+	require.NotEmpty(t, all)
+	return all
 }
