@@ -1,0 +1,281 @@
+package reliability
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/azsettle/azsettle/internal/sim"
+	"github.com/azsettle/azsettle/retrypolicy"
+	"github.com/azsettle/azsettle/waitfor"
+)
+
+// The scripted answers in this file are written for it, in the services' shapes.
+
+const (
+	joinGroup = `POST /v1.0/groups/{id}/members/$ref {"@odata.id":"https://graph.microsoft.com/v1.0/directoryObjects/` + sim.CallerID + `"}`
+	consent   = `POST /v1.0/servicePrincipals/` + sim.CallerID + `/appRoleAssignments {"principalId":"` + sim.CallerID + `","resourceId":"` + sim.CallerID + `","appRoleId":"` + aGUID + `"}`
+)
+
+// asReader runs a program that may only read.
+func asReader(t *testing.T, cfg sim.Config, test func(*program)) {
+	t.Helper()
+	inMemory(t, cfg, func(w *tenant) {
+		w.share()
+		w.hold(sim.Reader)
+		test(&program{tenant: w, via: viaDo, ctx: w.Context()})
+	})
+}
+
+func (p *program) renewTokens() {
+	p.cred = must(retrypolicy.NewCredential(func() (azcore.TokenCredential, error) { return p.az.Credential(sim.CallerID), nil }, nil))
+	p.restart()
+}
+
+// script answers the requests whose URL holds part, for so long.
+func (p *program) script(part string, lasts time.Duration, status int, body string) {
+	ends := time.Now().Add(lasts)
+	p.answer(part, func(req *http.Request) (*http.Response, error) {
+		if time.Now().Before(ends) {
+			return sim.Reply(req, status, body), nil
+		}
+		return sim.Reply(req, http.StatusOK, "{}"), nil
+	})
+}
+
+func (p *program) timed(s step) (time.Duration, error) {
+	return timed(func() error {
+		_, err := p.send(s)
+		return err
+	})
+}
+
+func TestMembershipAndGraphPermissionNeedANewToken(t *testing.T) {
+	for name, c := range map[string]struct {
+		forbidden   bool
+		write, then step
+	}{
+		"membership": {write: joinGroup, then: putWidget},
+		"permission": {forbidden: true, write: consent, then: "GET /v1.0/users"},
+	} {
+		for _, renewable := range []bool{false, true} {
+			t.Run(fmt.Sprint(name, " renewable ", renewable), func(t *testing.T) {
+				asReader(t, sim.Config{Lags: sim.Lags{Directory: 40 * time.Second}, Quirks: sim.Quirks{DirectoryForbidden: c.forbidden}}, func(p *program) {
+					if renewable {
+						p.renewTokens()
+					}
+					p.id = p.az.AddPrincipal(sim.Principal{Type: sim.SecurityGroup}).ID
+					p.az.Grant(sim.Grant{Principal: p.id, Role: sim.Contributor, Scope: sim.SubscriptionScope, Age: day})
+					p.run(c.write)
+					took, err := p.timed(c.then)
+					if renewable {
+						assert.NoError(p, err)
+						assert.Less(p, took, 66*time.Second, "tokens are renewed once a minute")
+						return
+					}
+					assert.ErrorIs(p, err, waitfor.ErrDenied)
+					assert.Equal(p, waitfor.ReasonNewTokenNeeded, p.gaveUp(err).Reason)
+					assert.Zero(p, took)
+				})
+			})
+		}
+	}
+}
+
+func TestGroupThatDoesNotAllowItExplainsNothing(t *testing.T) {
+	asReader(t, sim.Config{}, func(p *program) {
+		p.run(postGroup, joinGroup)
+		_, err := p.send(putWidget)
+		assert.Equal(p, waitfor.ReasonNoGrant, p.gaveUp(err).Reason)
+	})
+}
+
+func TestScheduleRequestsByStatus(t *testing.T) {
+	const url = auth + "roleAssignmentScheduleRequests/" + aGUID
+	request := func(kind string) step {
+		return "PUT " + url + ` {"properties":{"principalId":"` + sim.CallerID + `","roleDefinitionId":"/x/` + sim.Contributor + `","requestType":"` + kind + `"}}`
+	}
+	answer := func(status string) string {
+		return `{"properties":{"status":"` + status + `","principalId":"` + sim.CallerID + `","roleDefinitionId":"` + sim.Contributor + `"}}`
+	}
+	type exchange struct{ step, status string }
+	activate := request("SelfActivate")
+	for name, c := range map[string]struct {
+		past []exchange
+		want waitfor.Reason
+	}{
+		"provisioned":         {[]exchange{{activate, "Provisioned"}}, waitfor.ReasonRecentWrite},
+		"awaiting a person":   {[]exchange{{activate, "PendingApproval"}}, waitfor.ReasonAwaitingApproval},
+		"seen to be approved": {[]exchange{{activate, "PendingApproval"}, {"GET " + url, "Provisioned"}}, waitfor.ReasonRecentWrite},
+		"seen to be denied":   {[]exchange{{activate, "PendingApproval"}, {"GET " + url, "AdminDenied"}}, waitfor.ReasonNoGrant},
+		"cancelled":           {[]exchange{{activate, "PendingApproval"}, {"POST " + url + "/cancel", ""}}, waitfor.ReasonNoGrant},
+		"failed":              {[]exchange{{activate, "Failed"}}, waitfor.ReasonNoGrant},
+		"deactivated":         {[]exchange{{activate, "Provisioned"}, {request("SelfDeactivate"), "Revoked"}}, waitfor.ReasonNoGrant},
+	} {
+		t.Run(name, func(t *testing.T) {
+			asReader(t, sim.Config{}, func(p *program) {
+				for _, x := range c.past {
+					p.script("ScheduleRequests", day, http.StatusOK, answer(x.status))
+					p.run(x.step)
+				}
+				took, err := p.timed(putWidget)
+				assert.Equal(p, c.want, p.gaveUp(err).Reason)
+				assert.Equal(p, c.want == waitfor.ReasonAwaitingApproval, took == 0)
+			})
+		})
+	}
+}
+
+func TestUnknownPlaneIsWaitedForAfterAGrantThatMayCoverIt(t *testing.T) {
+	const ingest = "POST https://dce.ingest.monitor.azure.com/streams/s {}"
+	for name, c := range map[string]struct {
+		scope       string
+		lasts, want time.Duration
+	}{
+		"on some resource": {aWidget, 40 * time.Second, 40 * time.Second},
+		"never honoured":   {aWidget, day, 10 * time.Minute},
+		"on a vault":       {aVault, day, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inEachWay(t, sim.Config{}, func(p *program) {
+				p.arrange(putWidget, putVault)
+				honoured := time.Now().Add(c.lasts)
+				p.client.Transport = transportFunc(func(req *http.Request) (*http.Response, error) {
+					switch {
+					case !strings.Contains(req.URL.Host, "monitor"):
+						return p.az.Do(req)
+					case time.Now().Before(honoured):
+						return sim.ErrorReply(req, http.StatusForbidden, "OperationFailed", ""), nil
+					}
+					return sim.Reply(req, http.StatusOK, "{}"), nil
+				})
+				took, _ := p.timed(ingest)
+				assert.Zero(p, took)
+
+				p.run(strings.Replace(putGrant(sim.Contributor), sim.ResourceGroupScope, c.scope, 1))
+				took, err := p.timed(ingest)
+				assert.Equal(p, c.lasts < day, err == nil)
+				assert.InDelta(p, c.want, took, float64(6*time.Second))
+			})
+		})
+	}
+}
+
+func TestDirectoryRefusalNamesWhatIsMissing(t *testing.T) {
+	for _, s := range []step{
+		strings.Replace(putGrant(sim.Reader), sim.CallerID, aGUID, 1),
+		strings.Replace(consent, `"principalId":"`+sim.CallerID, `"principalId":"`+aGUID, 1),
+		`POST /v1.0/servicePrincipals {"appId":"` + aGUID + `"}`,
+	} {
+		runProgram(t, sim.Config{}, viaDo, func(p *program) {
+			_, err := p.send(s)
+			assert.Equal(p, aGUID, p.gaveUp(err).PrincipalID)
+			assert.NotContains(p, err.Error(), sim.CallerID)
+		})
+	}
+	runProgram(t, sim.Config{}, viaDo, func(p *program) {
+		_, err := p.send("PUT " + aWidget + ` {"identity":{"userAssignedIdentities":{"` + anIdentity + `":{}}}}`)
+		assert.ErrorContains(p, err, "(identity id)")
+		assert.Empty(p, p.gaveUp(err).PrincipalID)
+	})
+}
+
+func TestWhatTheProgramChangedIsNotAdvised(t *testing.T) {
+	for _, name := range []string{"unlock", "open a vault", "exempt"} {
+		runProgram(t, sim.Config{}, viaDo, func(p *program) {
+			c := readBacks[name]
+			p.arrange(c.given...)
+			p.az.SetLags(everywhere(day))
+			p.run(c.write)
+			_, err := p.send(c.then)
+			require.ErrorIs(p, err, waitfor.ErrTimeout)
+			assert.Equal(p, waitfor.ReasonRecentWrite, p.gaveUp(err).Reason)
+			assert.NotRegexp(p, "allow its address|forbids|get an exemption", err.Error())
+		})
+	}
+}
+
+func TestEveryNamedLockMustHaveBeenDeleted(t *testing.T) {
+	runProgram(t, sim.Config{}, viaDo, func(p *program) {
+		p.arrange(putLock, strings.Replace(putLock, sim.ResourceGroupScope, sim.SubscriptionScope, 1))
+		p.az.SetLags(everywhere(time.Minute))
+		p.run("DELETE " + aLock)
+		_, err := p.atOnce(putWidget)
+		assert.ErrorIs(p, err, waitfor.ErrDenied)
+	})
+}
+
+func TestRefusalAtADeletedScopeSaysSo(t *testing.T) {
+	inMemory(t, sim.Config{}, func(w *tenant) {
+		w.az.Grant(sim.Grant{Role: sim.Owner, Scope: sim.ResourceGroupScope, Age: day})
+		require.NoError(w, w.do(w.Context(), http.MethodDelete, sim.ResourceGroupScope, ""))
+		assert.ErrorContains(w, w.get(aWidget), "rg was deleted")
+	})
+}
+
+func TestCollisionsAndYoungActivationsAreWaitedOut(t *testing.T) {
+	for code, c := range map[string]struct {
+		status int
+		lasts  time.Duration
+		want   waitfor.Reason
+	}{
+		"Directory_ConcurrencyViolation": {409, 3 * time.Second, waitfor.ReasonConcurrentWrite},
+		"ActiveDurationTooShort":         {400, 5 * time.Minute, waitfor.ReasonJustActivated},
+	} {
+		inEachWay(t, sim.Config{}, func(p *program) {
+			p.script("widgets", c.lasts, c.status, `{"error":{"code":"`+code+`"}}`)
+			p.run(putWidget)
+			assert.Equal(p, c.want, p.lastEvent().Reason)
+		})
+	}
+}
+
+func TestRefusedMoveIsWeighedAtTheSubscription(t *testing.T) {
+	asReader(t, sim.Config{}, func(p *program) {
+		p.script("managementGroups/corp", day, http.StatusBadRequest, `{"error":{"code":"BadRequest","message":
+			"Permission to write and delete on resources of type 'Microsoft.Authorization/roleAssignments' is required on the subscription or its ancestors."}}`)
+		_, err := p.send("PUT " + sim.GroupScope("corp") + sim.SubscriptionScope)
+		e := p.gaveUp(err)
+		assert.Equal(p, []string{"NoGrant", "Microsoft.Authorization/roleAssignments/write", sim.SubscriptionScope}, []string{string(e.Reason), e.Action, e.Scope})
+	})
+}
+
+func TestRetryResubmitsAnOperationThatFailedForANewIdentity(t *testing.T) {
+	for _, failure := range []string{
+		`"code":"FailedIdentityOperation"`,
+		`"code":"BadRequest","message":"The provided principal ID [` + aGUID + `] was not found in the AAD tenant(s)"`,
+		`"code":"CustomKubeletIdentityMissingPermissionError"`,
+		`"code":"ContainerAppOperationError","message":"unable to pull image using Managed identity x"`,
+		`"code":"ConcurrentFederatedIdentityCredentialsWritesForSingleManagedIdentity"`,
+	} {
+		inMemory(t, sim.Config{}, func(w *tenant) {
+			w.answer("A.B", func(req *http.Request) (*http.Response, error) {
+				switch {
+				case req.Method == http.MethodPut:
+					accepted := sim.Reply(req, http.StatusAccepted, "")
+					accepted.Header.Set("Azure-AsyncOperation", w.az.ARMURL()+sim.SubscriptionScope+"/providers/A.B/locations/l/operations/1")
+					return accepted, nil
+				case w.elapsed() < 40*time.Second:
+					return sim.Reply(req, http.StatusOK, `{"status":"Failed","error":{`+failure+`}}`), nil
+				}
+				return sim.Reply(req, http.StatusOK, `{"status":"Succeeded"}`), nil
+			})
+			pipeline := pipelineOf(w.cred, w.armOptions())
+			_, err := waitfor.Retry(w.Context(), w.cred, func(ctx context.Context) error {
+				accepted := must(pipeline.Do(must(runtime.NewRequest(ctx, http.MethodPut, w.az.ARMURL()+aWidget))))
+				_, err := must(runtime.NewPoller[struct{}](accepted, pipeline, nil)).PollUntilDone(ctx, nil)
+				return err
+			}, w.options())
+			assert.NoError(w, err, failure)
+			assert.InDelta(w, 43*time.Second, w.elapsed(), float64(3*time.Second))
+		})
+	}
+}

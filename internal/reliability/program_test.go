@@ -1,0 +1,175 @@
+package reliability
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/streaming"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/azsettle/azsettle/internal/sim"
+	"github.com/azsettle/azsettle/waitfor"
+)
+
+// The three ways in which a program's requests reach the library.
+const (
+	viaDo           = "Do"
+	viaRoundTripper = "RoundTripper"
+	viaRetry        = "Retry"
+)
+
+// A program sends requests to any of a tenant's services in one of those ways. It is an Owner, and administers vaults.
+type program struct {
+	*tenant
+	via string
+	ctx context.Context
+	id  string // in the last answer that had one; it stands for {id} in URLs and bodies
+}
+
+// inEachWay runs a test once for each way, in virtual time.
+func inEachWay(t *testing.T, cfg sim.Config, test func(*program)) {
+	t.Helper()
+	for _, via := range []string{viaDo, viaRoundTripper, viaRetry} {
+		t.Run(via, func(t *testing.T) { runProgram(t, cfg, via, test) })
+	}
+}
+
+func runProgram(t *testing.T, cfg sim.Config, via string, test func(*program)) {
+	t.Helper()
+	inMemory(t, cfg, func(w *tenant) {
+		w.share()
+		w.hold(sim.Owner)
+		w.hold(sim.KeyVaultAdministrator)
+		test(&program{tenant: w, via: via, ctx: w.Context()})
+	})
+}
+
+// A step is "METHOD URL body". A URL that starts with a slash is Resource Manager's, or with /v1.0 Graph's.
+type step = string
+
+// send returns the answer's body, or an error for any status but a success.
+func (p *program) send(s step) (body string, err error) {
+	parts := append(strings.SplitN(strings.ReplaceAll(s, "{id}", p.id), " ", 3), "")
+	method, url, sent := parts[0], parts[1], parts[2]
+	switch {
+	case strings.HasPrefix(url, "/v1.0"):
+		url = p.az.GraphURL() + url
+	case strings.HasPrefix(url, "/"):
+		url = p.az.ARMURL() + url + "?api-version=" + sim.OldestVaultAPI
+	case strings.Contains(url, ".vault."):
+		url += "?api-version=7.5"
+	}
+	once := func(ctx context.Context) error {
+		body, err = bodyOrError(p.exchange(ctx, method, url, sent))
+		return err
+	}
+	if p.via == viaRetry {
+		_, err = waitfor.Retry(p.ctx, p.cred, once, p.options())
+	} else {
+		err = once(p.ctx)
+	}
+	var answer struct{ ID string }
+	if json.Unmarshal([]byte(body), &answer) == nil && answer.ID != "" && method == http.MethodPost {
+		p.id = answer.ID
+	}
+	return body, err
+}
+
+func (p *program) exchange(ctx context.Context, method, url, body string) (*http.Response, error) {
+	if p.via == viaRoundTripper {
+		req := must(http.NewRequestWithContext(ctx, method, url, strings.NewReader(body)))
+		p.sign(req)
+		return p.policy.RoundTripper(transportFunc(p.client.Transport.Do)).RoundTrip(req)
+	}
+	options := p.client
+	options.PerRetryPolicies = []policy.Policy{p}
+	if p.via == viaDo {
+		options.PerCallPolicies = []policy.Policy{p.policy}
+	}
+	req := must(runtime.NewRequest(ctx, method, url))
+	require.NoError(p, req.SetBody(streaming.NopCloser(strings.NewReader(body)), "application/json"))
+	return runtime.NewPipeline("test", "v1.0.0", runtime.PipelineOptions{}, &options).Do(req)
+}
+
+// Do signs each try.
+func (p *program) Do(req *policy.Request) (*http.Response, error) {
+	p.sign(req.Raw())
+	return req.Next()
+}
+
+func (p *program) sign(req *http.Request) {
+	audience := req.URL.Host
+	if _, domain, _ := strings.Cut(audience, "."); strings.HasPrefix(domain, "vault.") {
+		audience = domain
+	} else if strings.HasPrefix(domain, "blob.") {
+		audience = "storage.azure.com"
+	}
+	token := must(p.cred.GetToken(p.Context(), policy.TokenRequestOptions{Scopes: []string{"https://" + audience + "/.default"}}))
+	req.Header.Set("Authorization", "Bearer "+token.Token)
+}
+
+func bodyOrError(resp *http.Response, err error) (string, error) {
+	if err != nil {
+		return "", err
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode >= http.StatusBadRequest {
+		return "", runtime.NewResponseError(resp)
+	}
+	body, err := io.ReadAll(resp.Body)
+	return string(body), err
+}
+
+// run sends steps that must succeed.
+func (p *program) run(steps ...step) {
+	p.Helper()
+	for _, s := range steps {
+		_, err := p.send(s)
+		require.NoError(p, err, s)
+	}
+}
+
+// arrange runs steps, and lets the library forget them.
+func (p *program) arrange(steps ...step) {
+	p.Helper()
+	p.run(steps...)
+	time.Sleep(time.Hour)
+}
+
+// lastEvent is the last that the library has reported.
+func (p *program) lastEvent() waitfor.Event {
+	p.Helper()
+	require.NotEmpty(p, p.events)
+	return p.events[len(p.events)-1]
+}
+
+// atOnce asserts that a step costs no wait and no request of the library's, and returns its outcome.
+func (p *program) atOnce(s step) (string, error) {
+	p.Helper()
+	began, before := time.Now(), len(p.az.Requests())
+	body, err := p.send(s)
+	assert.Zero(p, time.Since(began), s)
+	assert.Len(p, p.az.Requests(), before+1, s)
+	return body, err
+}
+
+// everywhere gives every change that is read back the same lag.
+func everywhere(lag time.Duration) sim.Lags {
+	return sim.Lags{
+		Assignment: lag, Listing: lag, Definition: lag, Resource: lag, Change: lag, Principal: lag, Directory: lag, Lock: lag, Policy: lag,
+		Provider: lag, Network: lag, VaultItem: lag, VaultPurge: lag, VaultDNS: lag, AccountDNS: lag, AccessPolicy: lag,
+	}
+}
+
+type transportFunc func(*http.Request) (*http.Response, error)
+
+func (f transportFunc) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
+func (f transportFunc) Do(req *http.Request) (*http.Response, error)        { return f(req) }

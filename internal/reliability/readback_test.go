@@ -1,0 +1,364 @@
+package reliability
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+	"github.com/Azure/azure-sdk-for-go/sdk/security/keyvault/azkeys"
+	"github.com/Azure/azure-sdk-for-go/sdk/security/keyvault/azsecrets"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/azsettle/azsettle/internal/sim"
+	"github.com/azsettle/azsettle/waitfor"
+)
+
+const (
+	aGUID      = "0a0a0a0a-1111-4222-8333-444444444444"
+	inGroup    = sim.ResourceGroupScope + "/providers/"
+	auth       = inGroup + "Microsoft.Authorization/"
+	otherGroup = sim.SubscriptionScope + "/resourceGroups/new"
+
+	aWidget     = inGroup + "A.B/widgets/w"
+	anIdentity  = inGroup + "Microsoft.ManagedIdentity/userAssignedIdentities/id"
+	aCredential = anIdentity + "/federatedIdentityCredentials/c"
+	aVault      = inGroup + "Microsoft.KeyVault/vaults/kv"
+	anAccount   = inGroup + "Microsoft.Storage/storageAccounts/st"
+	aLock       = auth + "locks/lock"
+	aRole       = sim.SubscriptionScope + "/providers/Microsoft.Authorization/roleDefinitions/" + aGUID
+	aGrant      = auth + "roleAssignments/" + aGUID
+	aDefinition = sim.SubscriptionScope + "/providers/Microsoft.Authorization/policyDefinitions/d"
+	aPolicy     = auth + "policyAssignments/p"
+
+	deletedVault  = sim.SubscriptionScope + "/providers/Microsoft.KeyVault/locations/westeurope/deletedVaults/kv"
+	aSecret       = "https://kv.vault.azure.net/secrets/s"
+	deletedSecret = "https://kv.vault.azure.net/deletedsecrets/s"
+	aContainer    = "https://st.blob.core.windows.net/c?restype=container"
+
+	putWidget     = "PUT " + aWidget + " {}"
+	putIdentity   = "PUT " + anIdentity + " {}"
+	putCredential = "PUT " + aCredential + ` {"properties":{"issuer":"i","subject":"s","audiences":["a"]}}`
+	putVault      = "PUT " + aVault + ` {"location":"westeurope","properties":{}}`
+	putLock       = "PUT " + aLock + ` {"properties":{"level":"ReadOnly"}}`
+	putDefinition = "PUT " + aDefinition + ` {"properties":{"policyRule":{"if":{"field":"type","equals":"A.B/widgets"},"then":{"effect":"deny"}}}}`
+	putPolicy     = "PUT " + aPolicy + ` {"properties":{"policyDefinitionId":"` + aDefinition + `"}}`
+	putSecret     = "PUT " + aSecret + ` {"value":"old"}`
+	postApp       = `POST /v1.0/applications {"displayName":"old"}`
+	postUser      = `POST /v1.0/users {"displayName":"old","userPrincipalName":"u@example.com"}`
+	postGroup     = `POST /v1.0/groups {"displayName":"old"}`
+
+	// gone stands for a 404 where a text that the answer holds is expected.
+	gone = "404"
+)
+
+func putRole(description string) step {
+	return "PUT " + aRole + ` {"properties":{"roleName":"r","description":"` + description +
+		`","permissions":[{"actions":["A.B/*"]}],"assignableScopes":["` + sim.SubscriptionScope + `"]}}`
+}
+
+func putGrant(role string) step {
+	return "PUT " + aGrant + ` {"properties":{"principalId":"` + sim.CallerID + `","roleDefinitionId":"` + role + `"}}`
+}
+
+func firewall(method, id, allowed string) step {
+	return method + " " + id + ` {"location":"westeurope","properties":{"networkAcls":{"defaultAction":"Deny","ipRules":[{"value":"` + allowed + `"}]}}}`
+}
+
+type steps = []step
+
+// Each case makes a write, and then a request whose answer Azure changes only after the lag.
+var readBacks = map[string]struct {
+	given        steps
+	write, then  step
+	want         string
+	unregistered []string
+}{
+	"create":                      {write: putWidget, then: "GET " + strings.ToUpper(aWidget)},
+	"create, then a PUT beneath":  {write: putIdentity, then: putCredential},
+	"create, then a read beneath": {write: "PUT " + otherGroup + " {}", then: "GET " + otherGroup + "/providers/A.B/widgets/w", want: gone},
+	"create, then an action":      {write: putWidget, then: "POST " + aWidget + "/listKeys"},
+	"create in Graph":             {write: postApp, then: "GET /v1.0/directoryObjects/{id}"},
+	"create a user, read by name": {write: postUser, then: "GET /v1.0/users/U@example.com"},
+	"create, then a list beneath": {write: postGroup, then: "GET /v1.0/groups/{id}/members"},
+	"create without a GUID": {
+		write: `POST /v1.0/servicePrincipals/` + sim.CallerID + `/appRoleAssignments {"principalId":"` + sim.CallerID + `","resourceId":"` + sim.CallerID + `","appRoleId":"` + aGUID + `"}`,
+		then:  "GET /v1.0/servicePrincipals/" + sim.CallerID + "/appRoleAssignments/{id}",
+	},
+	"create a secret":  {given: steps{putVault}, write: putSecret, then: "GET " + aSecret},
+	"create a vault":   {write: putVault, then: "GET " + aSecret, want: gone},
+	"create a storage": {write: "PUT " + anAccount + " {}", then: "PUT " + aContainer},
+
+	"delete an assignment":       {given: steps{putGrant(sim.Reader)}, write: "DELETE " + aGrant, then: "GET " + aGrant, want: gone},
+	"delete a role":              {given: steps{putRole("old")}, write: "DELETE " + aRole, then: "GET " + auth + "roleDefinitions/" + aGUID, want: gone},
+	"delete a policy":            {given: steps{putDefinition, putPolicy}, write: "DELETE " + aPolicy, then: "GET " + aPolicy, want: gone},
+	"delete a lock":              {given: steps{putLock}, write: "DELETE " + aLock, then: "GET " + aLock, want: gone},
+	"delete an identity":         {given: steps{putIdentity}, write: "DELETE " + anIdentity, then: "GET " + anIdentity, want: gone},
+	"delete a credential":        {given: steps{putIdentity, putCredential}, write: "DELETE " + aCredential, then: "GET " + aCredential, want: gone},
+	"delete in Graph":            {given: steps{postGroup}, write: "DELETE /v1.0/groups/{id}", then: "GET /v1.0/groups/{id}", want: gone},
+	"unassign, then delete role": {given: steps{putRole("old"), putGrant(aGUID)}, write: "DELETE " + aGrant, then: "DELETE " + aRole},
+
+	"update a role":   {given: steps{putRole("old")}, write: putRole("new"), then: "GET " + aRole, want: `"new"`},
+	"update a policy": {given: steps{putDefinition}, write: "PUT " + aDefinition + ` {"properties":{"description":"new"}}`, then: "GET " + aDefinition, want: `"new"`},
+	"update a secret": {given: steps{putVault, putSecret}, write: "PUT " + aSecret + ` {"value":"new"}`, then: "GET " + aSecret + "/", want: `"new"`},
+	"patch a secret":  {given: steps{putVault, putSecret}, write: "PATCH " + aSecret + `/ {"contentType":"new"}`, then: "GET " + aSecret, want: `"new"`},
+	"patch in Graph":  {given: steps{postApp}, write: `PATCH /v1.0/applications/{id} {"displayName":"new"}`, then: "GET /v1.0/applications/{id}", want: `"new"`},
+
+	"delete a secret":  {given: steps{putVault, putSecret}, write: "DELETE " + aSecret, then: "GET " + deletedSecret},
+	"recover a secret": {given: steps{putVault, putSecret, "DELETE " + aSecret}, write: "POST " + deletedSecret + "/recover", then: "GET " + aSecret},
+	"purge a secret":   {given: steps{putVault, putSecret, "DELETE " + aSecret}, write: "DELETE " + deletedSecret, then: putSecret},
+	"delete a vault":   {given: steps{putVault}, write: "DELETE " + aVault, then: "POST " + deletedVault + "/purge"},
+	"purge a vault":    {given: steps{putVault, "DELETE " + aVault}, write: "POST " + deletedVault + "/purge", then: putVault},
+
+	"assign a data role": {given: steps{"PUT " + anAccount + " {}"}, write: putGrant(sim.StorageBlobDataContributor), then: "PUT https://st.blob.core.windows.net/c/blob"},
+	"unlock":             {given: steps{putLock}, write: "DELETE " + aLock, then: putWidget},
+	"lift a policy":      {given: steps{putDefinition, putPolicy}, write: "DELETE " + aPolicy, then: putWidget},
+	"exempt": {
+		given: steps{putDefinition, putPolicy}, write: "PUT " + auth + `policyExemptions/e {"properties":{"policyAssignmentId":"` + aPolicy + `"}}`, then: putWidget,
+	},
+	"open a vault":   {given: steps{firewall("PUT", aVault, "198.51.100.1")}, write: firewall("PATCH", aVault, "192.0.2.0/24"), then: putSecret},
+	"open a storage": {given: steps{firewall("PUT", anAccount, "198.51.100.1")}, write: firewall("PATCH", anAccount, sim.ClientAddress), then: "PUT " + aContainer},
+	"register":       {unregistered: []string{"A.B"}, write: "POST " + sim.SubscriptionScope + "/providers/A.B/register", then: putWidget},
+}
+
+func assertShows(t assert.TestingT, want, body string, err error) {
+	if want == gone {
+		assert.True(t, waitfor.IsNotFound(err), "%s %v", body, err)
+	} else if assert.NoError(t, err) {
+		assert.Contains(t, body, want)
+	}
+}
+
+func TestProgramReadsItsOwnWrites(t *testing.T) {
+	const lag = 40 * time.Second
+	for name, c := range readBacks {
+		t.Run(name, func(t *testing.T) {
+			inEachWay(t, sim.Config{Unregistered: c.unregistered}, func(p *program) {
+				p.arrange(c.given...)
+				lags := everywhere(lag)
+				if name == "purge a vault" {
+					lags.Change = 0 // which is how long the purge itself takes
+				}
+				p.az.SetLags(lags)
+				p.run(c.write)
+				began := time.Now()
+				body, err := p.send(c.then)
+				assertShows(p, c.want, body, err)
+				assert.Equal(p, waitfor.ReasonRecentWrite, p.lastEvent().Reason)
+				latest := lag + 6*time.Second
+				if p.via == viaRetry && strings.Contains(p.events[0].Detail, "does not resolve") {
+					latest += 2 * time.Second // azcore backs off between lookups of a name, and only a Policy can stop that
+				}
+				assert.WithinRange(p, time.Now(), began.Add(lag), began.Add(latest))
+			})
+		})
+	}
+}
+
+func TestReadingBackCostsNothingWhenAzureIsReady(t *testing.T) {
+	for name, c := range readBacks {
+		t.Run(name, func(t *testing.T) {
+			inEachWay(t, sim.Config{Unregistered: c.unregistered}, func(p *program) {
+				p.arrange(c.given...)
+				_, err := p.atOnce(c.write)
+				require.NoError(p, err)
+				body, err := p.atOnce(c.then)
+				assertShows(p, c.want, body, err)
+				assert.Empty(p, p.events)
+			})
+		})
+	}
+}
+
+func TestNoStaleReadFollowsAFreshOne(t *testing.T) {
+	for seed := range uint64(200) {
+		runProgram(t, sim.Config{Seed: seed, Replicas: 3, ReplicaSpread: 44 * time.Second}, viaDo, func(p *program) {
+			p.arrange(postApp)
+			p.az.SetLags(everywhere(time.Second))
+			p.run(`PATCH /v1.0/applications/{id} {"displayName":"new"}`)
+			for range 10 {
+				body, err := p.send("GET /v1.0/applications/{id}")
+				assertShows(p, `"new"`, body, err)
+				time.Sleep(2 * time.Second)
+			}
+		})
+	}
+}
+
+func TestAnswersThatContradictNoWriteComeAtOnce(t *testing.T) {
+	const patchApp = "PATCH /v1.0/applications/{id} "
+	for name, c := range map[string]struct {
+		given, writes steps
+		then          step
+		status        int // of an error
+	}{
+		"an existence check in a new group": {writes: steps{"PUT " + otherGroup + " {}"}, then: "GET " + otherGroup + "/providers/A.B/widgets/w", status: 404},
+		"a new user's manager":              {writes: steps{postUser}, then: "GET /v1.0/users/{id}/manager", status: 404},
+		"a new application as a principal":  {writes: steps{postApp}, then: "GET /v1.0/servicePrincipals/{id}", status: 404},
+		"a list that Graph reordered":       {writes: steps{postApp, patchApp + `{"tags":["a","b"]}`}, then: "GET /v1.0/applications/{id}"},
+		"a property that was not selected":  {writes: steps{postUser, `PATCH /v1.0/users/{id} {"department":"d"}`}, then: "GET /v1.0/users/{id}"},
+		"a date that Graph respelled": {
+			writes: steps{postUser, `PATCH /v1.0/users/{id} {"employeeLeaveDateTime":"2030-01-01T02:00:00.000+02:00"}`},
+			then:   "GET /v1.0/users/{id}?$select=employeeLeaveDateTime",
+		},
+		"a value that the program cleared":  {writes: steps{postApp, patchApp + `{"notes":"n"}`, patchApp + `{"Notes":null}`}, then: "GET /v1.0/applications/{id}"},
+		"a role that was made and deleted":  {writes: steps{putRole("old"), "DELETE " + aRole}, then: "GET " + aRole, status: 404},
+		"a lock that was made again":        {writes: steps{putLock, "DELETE " + aLock, putLock}, then: putWidget, status: 409},
+		"a set after a plain delete":        {given: steps{putVault, putSecret}, writes: steps{"DELETE " + aSecret}, then: putSecret, status: 409},
+		"a version that never was":          {given: steps{putVault}, writes: steps{putSecret}, then: "GET " + aSecret + "/0123", status: 404},
+		"a vault that shuts the caller out": {writes: steps{firewall("PUT", aVault, "198.51.100.1")}, then: putSecret, status: 403},
+		"a storage that does":               {writes: steps{firewall("PUT", anAccount, "198.51.100.1")}, then: "PUT " + aContainer, status: 403},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inEachWay(t, sim.Config{}, func(p *program) {
+				p.arrange(c.given...)
+				p.run(c.writes...)
+				_, err := p.atOnce(c.then)
+				if answer := new(azcore.ResponseError); c.status == 0 {
+					assert.NoError(p, err)
+				} else if assert.ErrorAs(p, err, &answer) {
+					assert.Equal(p, c.status, answer.StatusCode)
+				}
+			})
+		})
+	}
+}
+
+func TestDeleteThatOnlyResetsIsNotWaitedFor(t *testing.T) {
+	inEachWay(t, sim.Config{}, func(p *program) {
+		p.az.Intercept(func(req *http.Request, serve func() *http.Response) (*http.Response, error) {
+			serve().Body.Close()
+			return sim.Reply(req, http.StatusOK, "{}"), nil
+		})
+		for _, id := range []string{aWidget + "/sourcecontrols/web", "/v1.0/policies/authenticationMethodsPolicy/authenticationMethodConfigurations/fido2"} {
+			p.run("DELETE " + id)
+			_, err := p.atOnce("GET " + id)
+			assert.NoError(p, err)
+		}
+	})
+}
+
+func TestAssignmentThatSomebodyElseMadeAgainIsShown(t *testing.T) {
+	for _, offset := range []time.Duration{-time.Hour, 0, time.Hour} {
+		inEachWay(t, sim.Config{ClockOffset: offset}, func(p *program) {
+			p.arrange(putGrant(sim.Reader))
+			p.run("DELETE " + aGrant)
+			other := *p
+			other.tenant = &tenant{T: p.T, az: p.az, cred: p.cred, client: p.client}
+			other.restart()
+			other.run(putGrant(sim.Reader))
+			_, err := p.atOnce("GET " + aGrant)
+			assert.NoError(p, err)
+		})
+	}
+}
+
+func TestMistypedVaultNameIsNotWaitedFor(t *testing.T) {
+	inEachWay(t, sim.Config{}, func(p *program) {
+		p.client.Retry.MaxRetries = -1
+		p.run(putVault)
+		for _, host := range []string{"vk.vault.azure.net", "kv.blob.core.windows.net"} {
+			_, err := p.atOnce("GET https://" + host + "/secrets/s")
+			assert.ErrorContains(p, err, "no such host")
+		}
+	})
+}
+
+func TestStaleAnswerAtItsLimit(t *testing.T) {
+	inEachWay(t, sim.Config{}, func(p *program) {
+		p.arrange(putVault, putSecret, postApp)
+		p.az.SetLags(everywhere(time.Hour))
+
+		p.run("PUT " + aSecret + ` {"value":"new"}`)
+		took, err := timed(func() error { _, err := p.send("GET " + aSecret); return err })
+		require.ErrorIs(p, err, waitfor.ErrTimeout)
+		assert.True(p, p.gaveUp(err).Accepted)
+		assert.NotContains(p, fmt.Sprintf("%+v", *p.gaveUp(err)), `"old"`)
+		assert.Equal(p, 5*time.Minute, took)
+
+		// Somebody else may have overwritten a PATCH.
+		began := time.Now()
+		p.run(`PATCH /v1.0/applications/{id} {"displayName":"new"}`)
+		body, err := p.send("GET /v1.0/applications/{id}")
+		assertShows(p, `"old"`, body, err)
+		assert.WithinRange(p, time.Now(), began.Add(time.Minute), began.Add(66*time.Second))
+	})
+}
+
+func TestCallerThatWritesOnEveryRoundSeesItsWrite(t *testing.T) {
+	inEachWay(t, sim.Config{}, func(p *program) {
+		p.arrange(putRole("old"))
+		p.az.SetLags(everywhere(40 * time.Second))
+		began := time.Now()
+		p.ctx = waitfor.NoWait(p.ctx, began)
+		for {
+			p.run(putRole("new"))
+			body, err := p.send("GET " + aRole)
+			if err == nil {
+				assert.Contains(p, body, `"new"`)
+				break
+			}
+			require.ErrorIs(p, err, waitfor.ErrNotYet)
+			time.Sleep(p.gaveUp(err).RetryAfter)
+		}
+		assert.Less(p, time.Since(began), 46*time.Second)
+	})
+}
+
+func TestRetryDoesNotCreateTwice(t *testing.T) {
+	runProgram(t, sim.Config{Lags: everywhere(time.Minute)}, "a client without a Policy", func(p *program) {
+		_, err := waitfor.Retry(p.Context(), p.cred, func(ctx context.Context) error {
+			p.ctx = ctx
+			p.run(postGroup)
+			_, err := p.send("GET /v1.0/groups/{id}")
+			return err
+		}, p.options())
+		assert.ErrorIs(p, err, waitfor.ErrTimeout)
+		assert.False(p, waitfor.IsNotFound(err))
+		assert.True(p, p.gaveUp(err).Accepted)
+		assert.Len(p, p.az.Requests(), 2)
+	})
+}
+
+func TestRetryLeavesAnExistenceCheckAlone(t *testing.T) {
+	runProgram(t, sim.Config{Lags: everywhere(time.Minute)}, "a client without a Policy", func(p *program) {
+		result, err := waitfor.Retry(p.Context(), p.cred, func(ctx context.Context) error {
+			p.ctx = ctx
+			_, err := p.send("GET " + aWidget)
+			if waitfor.IsNotFound(err) {
+				_, err = p.send(putWidget)
+			}
+			return err
+		}, p.options())
+		assert.NoError(p, err)
+		assert.Equal(p, 1, result.Attempts)
+	})
+}
+
+func TestOfficialVaultClientsNeedNoSleep(t *testing.T) {
+	for seed := range uint64(20) {
+		cfg := sim.Config{Seed: seed, Lags: everywhere(20 * time.Second), Replicas: 3, ReplicaSpread: 30 * time.Second}
+		cfg.Quirks.PurgeLooksRecoverable = seed%2 == 0
+		runProgram(t, cfg, viaDo, func(p *program) {
+			options, ctx := p.client, p.Context()
+			options.PerCallPolicies = []policy.Policy{p.policy}
+			secrets := must(azsecrets.NewClient("https://kv.vault.azure.net", p.cred, &azsecrets.ClientOptions{ClientOptions: options}))
+			keys := must(azkeys.NewClient("https://kv.vault.azure.net", p.cred, &azkeys.ClientOptions{ClientOptions: options}))
+			p.run(putVault)
+
+			must(keys.CreateKey(ctx, "k", azkeys.CreateKeyParameters{Kty: new(azkeys.KeyTypeRSA)}, nil)) // a POST, before the name resolves
+			must(secrets.SetSecret(ctx, "s", azsecrets.SetSecretParameters{Value: new("first")}, nil))
+			must(secrets.DeleteSecret(ctx, "s", nil))
+			must(secrets.PurgeDeletedSecret(ctx, "s", nil))
+			must(secrets.SetSecret(ctx, "s", azsecrets.SetSecretParameters{Value: new("second")}, nil))
+			must(secrets.DeleteSecret(ctx, "s", nil))
+			must(secrets.RecoverDeletedSecret(ctx, "s", nil))
+			assert.Equal(p, "second", *must(secrets.GetSecret(ctx, "s", "", nil)).Value)
+		})
+	}
+}
