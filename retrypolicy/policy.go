@@ -1,7 +1,8 @@
 // Package retrypolicy is an azcore pipeline policy that waits out Azure's lag and stops at a real denial.
 //
-// Make one [Policy] and put it in the PerCallPolicies of every client. It adds no request to a call that
-// succeeds. After a refusal it weighs the evidence, and then repeats the request or returns a *waitfor.Error.
+// Make one [Policy] and put it in the PerCallPolicies of every client. It adds no request when Azure is ready.
+// After a refusal it weighs the evidence, and then repeats the request or returns a *waitfor.Error. It does the same for
+// an answer that contradicts one of the program's writes, such as a 200 for what it has deleted.
 package retrypolicy
 
 import (
@@ -61,7 +62,8 @@ func New(cred azcore.TokenCredential, o *Options) (*Policy, error) {
 func Disable(ctx context.Context) context.Context { return client.Bypass(ctx) }
 
 // Do implements policy.Policy. When it gives up on a refusal it returns a *waitfor.Error, through which
-// errors.As still reaches the *azcore.ResponseError. Any other response is returned untouched.
+// errors.As still reaches the *azcore.ResponseError, unless the answer was a stale success. Any other response is
+// returned untouched.
 func (p *Policy) Do(req *policy.Request) (*http.Response, error) {
 	x := &exchange{Policy: p, request: req.Raw(), sender: pipelineSender{req}}
 	if body := req.Body(); body != nil {

@@ -17,7 +17,7 @@ var (
 //
 //	Verdict, Reason, Detail                 what was decided and why; Detail is for people
 //	PrincipalID, Action, DataAction, Scope  who was refused what, as far as the refusal says
-//	Accepted                                the resource was written and only reading it back is refused
+//	Accepted                                the write was accepted and only reading it back has failed
 //	Waited, Attempts                        counted from the first refusal
 //	RetryAfter                              set with ErrNotYet
 //	Err                                     the last *azcore.ResponseError, and any error of the context

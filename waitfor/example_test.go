@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"slices"
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/managementgroups/armmanagementgroups"
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/resources/armdeployments"
 
 	"github.com/azsettle/azsettle/mgid"
@@ -39,6 +41,28 @@ func ExamplePermission() {
 	}, options)
 	fmt.Println(result.Observed, err)
 	// Output: false <nil>
+}
+
+func ExampleUntil() {
+	ctx, azure, cred, options := simulated()
+	azure.AddManagementGroup(waitfortest.ManagementGroup{Name: "platform"})
+	groups, err := armmanagementgroups.NewClient(cred, azure.ARMClientOptions())
+	if err != nil {
+		log.Fatal(err)
+	}
+	_, err = waitfor.Until(ctx, cred, func(ctx context.Context) (bool, error) {
+		root, err := groups.Get(ctx, waitfortest.TenantID, &armmanagementgroups.ClientGetOptions{
+			Expand: new(armmanagementgroups.ManagementGroupExpandTypeChildren),
+		})
+		if err != nil {
+			return false, err
+		}
+		return slices.ContainsFunc(root.Properties.Children, func(child *armmanagementgroups.ManagementGroupChildInfo) bool {
+			return *child.Name == "platform"
+		}), nil
+	}, options)
+	fmt.Println(err)
+	// Output: <nil>
 }
 
 func ExampleCheck() {

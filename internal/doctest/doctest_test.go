@@ -30,6 +30,7 @@ var imports = []string{
 	"context", "errors", "fmt", "log/slog", "net/http", "testing", "testing/synctest", "time",
 	sdk + "azcore", sdk + "azcore/arm", sdk + "azcore/cloud", sdk + "azcore/policy", sdk + "azidentity",
 	sdk + "resourcemanager/managementgroups/armmanagementgroups", sdk + "resourcemanager/resources/armdeployments",
+	sdk + "security/keyvault/azsecrets",
 	self + "keyvault", self + "mgid", self + "pim", self + "retrypolicy", self + "waitfor", self + "waitfor/waitfortest",
 }
 
@@ -39,6 +40,7 @@ var (
 	cred                                      azcore.TokenCredential
 	groupID, scope, vaultID, vaultURL         string
 	lag                                       *retrypolicy.Policy
+	groups                                    *armmanagementgroups.Client
 	deployments                               *armdeployments.DeploymentsClient
 	request                                   armdeployments.DeploymentWhatIf
 	client                                    *pim.Client

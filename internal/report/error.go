@@ -59,7 +59,7 @@ type Error struct {
 	// DataAction is true if Action is a data action.
 	DataAction bool
 
-	// Accepted means that the resource was written and only reading it back is refused, so record it.
+	// Accepted means that the write was accepted and only reading it back has failed. After a create, record the resource.
 	Accepted bool
 
 	// Waited counts from the first refusal. RetryAfter is set with ErrNotYet.
