@@ -49,7 +49,13 @@ type exchange struct {
 
 func (x exchange) response() *http.Response {
 	method, path, _ := strings.Cut(x.request, " ")
-	req, _ := http.NewRequest(method, "https://host.example"+path, strings.NewReader(x.sent))
+	if strings.HasPrefix(path, "/") {
+		path = "https://host.example" + path
+	}
+	req, _ := http.NewRequest(method, path, strings.NewReader(x.sent))
+	if strings.HasPrefix(x.sent, "\x1f\x8b") {
+		req.Header.Set("Content-Encoding", "gzip")
+	}
 	resp := &http.Response{StatusCode: cmp.Or(x.status, 200), Header: http.Header{}, Body: io.NopCloser(strings.NewReader(x.answered)), Request: req}
 	resp.Header.Set("Location", x.location)
 	_, _ = runtime.Payload(resp) // as azcore leaves it
@@ -58,6 +64,9 @@ func (x exchange) response() *http.Response {
 
 func contradicted(j *journal.Journal, x exchange) (effects []journal.Effect) {
 	r := refusal.FromError(refusal.AsError(x.response()))
+	if x.status < http.StatusBadRequest {
+		r = refusal.Outdated(x.response())
+	}
 	for _, w := range j.Contradicted(journal.Answer{
 		Refusal: r, Who: who, Route: journal.RouteOf(who, r.Request), Principal: oid, Scope: r.Needs[0].At(), Since: time.Now(), Pending: 45 * time.Minute,
 	}) {
@@ -66,13 +75,42 @@ func contradicted(j *journal.Journal, x exchange) (effects []journal.Effect) {
 	return effects
 }
 
+type (
+	past = []exchange
+	// cases give the effects of the past that an answer contradicts.
+	cases = map[string]struct {
+		past   past
+		answer exchange
+		want   []journal.Effect
+	}
+)
+
+var (
+	none    []journal.Effect
+	created = []journal.Effect{journal.Created}
+)
+
+func runCases(t *testing.T, all cases) {
+	for name, c := range all {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				j := journal.New()
+				for _, x := range c.past {
+					time.Sleep(x.pause)
+					if x.request != "" {
+						j.Observe(who, x.response(), time.Now())
+					}
+				}
+				assert.Equal(t, c.want, contradicted(j, c.answer))
+			})
+		})
+	}
+}
+
 func TestEffects(t *testing.T) {
-	type past = []exchange
 	var (
-		none    []journal.Effect
-		created = []journal.Effect{journal.Created}
-		scoped  = []journal.Effect{journal.NewScope}
-		role    = []journal.Effect{journal.Assigned}
+		scoped = []journal.Effect{journal.NewScope}
+		role   = []journal.Effect{journal.Assigned}
 
 		put, get  = exchange{request: "PUT " + widget, location: "/status"}, exchange{request: "GET " + widget}
 		missing   = exchange{request: "GET " + strings.ToUpper(widget) + "/", status: 404}
@@ -86,11 +124,7 @@ func TestEffects(t *testing.T) {
 	lacks := func(permission string) exchange {
 		return exchange{request: "GET /secrets/s", status: 403, answered: fmt.Sprintf(vaultLacks, permission)}
 	}
-	for name, c := range map[string]struct {
-		past   past
-		answer exchange
-		want   []journal.Effect
-	}{
+	runCases(t, cases{
 		"a create":                   {past{put}, missing, created},
 		"that was refused":           {past{refused}, missing, none},
 		"at its limit":               {past{put, {pause: 5 * time.Minute}}, missing, none},
@@ -120,20 +154,7 @@ func TestEffects(t *testing.T) {
 		"an access policy":   {past{permit}, lacks("get"), []journal.Effect{journal.Permitted}},
 		"for something else": {past{permit}, lacks("set"), none},
 		"removed again":      {past{permit, {request: "PUT " + vault + "/accessPolicies/remove", sent: permits}}, lacks("get"), none},
-	} {
-		t.Run(name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
-				j := journal.New()
-				for _, x := range c.past {
-					time.Sleep(x.pause)
-					if x.request != "" {
-						j.Observe(who, x.response(), time.Now())
-					}
-				}
-				assert.Equal(t, c.want, contradicted(j, c.answer))
-			})
-		})
-	}
+	})
 }
 
 func TestFloodOfCreatesLeavesAssignmentsAlone(t *testing.T) {

@@ -1,0 +1,125 @@
+package journal_test
+
+import (
+	"bytes"
+	"compress/gzip"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/azsettle/azsettle/internal/journal"
+)
+
+const (
+	otherID = "66666666-7777-8888-9999-000000000000"
+	appID   = "a99a99a9-7777-8888-9999-000000000000"
+	app     = "/v1.0/applications/" + oid
+)
+
+var (
+	removed = []journal.Effect{journal.Removed}
+	revised = []journal.Effect{journal.Revised}
+	patched = []journal.Effect{journal.Patched}
+)
+
+func zipped(text string) string {
+	var buffer bytes.Buffer
+	writer := gzip.NewWriter(&buffer)
+	_, _ = writer.Write([]byte(text))
+	_ = writer.Close()
+	return buffer.String()
+}
+
+func notFound(request, code, message string) exchange {
+	return exchange{request: request, status: 404, answered: fmt.Sprintf(`{"error":{"code":%q,"message":%q}}`, code, message)}
+}
+
+func TestWhatA404IsAbout(t *testing.T) {
+	put, putGroup := exchange{request: "PUT " + widget, status: 201}, exchange{request: "PUT " + rg, status: 201}
+	setting := "https://s.azconfig.io/kv/a%2Fb?api-version=1.0"
+	runCases(t, cases{
+		"a PUT directly beneath":  {past{put}, notFound("PUT "+widget+"/parts/p", "NotFound", ""), created},
+		"further beneath":         {past{putGroup}, notFound("PUT "+widget+"/parts/p", "NotFound", ""), none},
+		"that blames another":     {past{putGroup}, notFound("PUT "+widget, "EnvironmentNotFound", "Environment "+rg+"/providers/A.B/environments/e was not found."), none},
+		"a read beneath":          {past{put}, notFound("GET "+widget+"/parts/p", "NotFound", "Part 'p' of widget 'w' was not found."), none},
+		"that names it":           {past{put}, notFound("GET "+widget+"/parts/p/bits/b", "ResourceNotFound", "The Resource 'A.B/widgets/w' under resource group 'rg' was not found."), created},
+		"that mentions its group": {past{putGroup}, notFound("GET "+widget, "ResourceNotFound", "The Resource 'A.B/widgets/w' under resource group 'rg' was not found."), none},
+		"a group that has worked": {past{putGroup, put, {pause: time.Minute}}, notFound("GET "+widget+"2", "ResourceGroupNotFound", ""), none},
+		"a setting":               {past{{request: "PUT " + setting}}, notFound("GET "+setting+"&label=%00", "", ""), created},
+		"with another label":      {past{{request: "PUT " + setting}}, notFound("GET "+setting+"&label=prod", "", ""), none},
+		"a blob named like a key": {past{{request: "PUT https://s.blob.core.windows.net/keys/k"}}, notFound("GET https://s.blob.core.windows.net/keys/k", "", ""), none},
+	})
+}
+
+func TestGraphObjectsByAnyName(t *testing.T) {
+	var (
+		post      = exchange{request: "POST /v1.0/applications", status: 201, answered: `{"id":"` + oid + `","appId":"` + appID + `"}`}
+		principal = exchange{request: "POST /v1.0/servicePrincipals", status: 201, answered: `{"id":"` + otherID + `","appId":"` + appID + `"}`}
+		remove    = exchange{request: "DELETE " + app, status: 204}
+		missing   = notFound("GET /beta/servicePrincipals/"+otherID, "", "")
+		byAppID   = "/v1.0/applications(appId='" + appID + "')"
+		role      = exchange{request: "POST /v1.0/servicePrincipals/" + oid + "/appRoleAssignedTo", status: 201, answered: `{"id":"aB-c"}`}
+	)
+	runCases(t, cases{
+		"by its appId":               {past{post}, notFound("GET "+byAppID, "", ""), created},
+		"for 20 minutes":             {past{post, {pause: 19 * time.Minute}}, notFound("GET "+app, "", ""), created},
+		"deleted by its appId":       {past{post, {request: "DELETE " + byAppID, status: 204}}, exchange{request: "GET " + app}, removed},
+		"among the deleted items":    {past{remove}, exchange{request: "GET /v1.0/directory/deletedItems/" + oid}, none},
+		"restored":                   {past{remove, {request: "POST /v1.0/directory/deletedItems/" + oid + "/restore"}}, exchange{request: "GET " + app}, none},
+		"only taken out of a group":  {past{{request: "DELETE /v1.0/groups/" + otherID + "/members/" + oid + "/$ref", status: 204}}, exchange{request: "GET " + app}, none},
+		"a service principal":        {past{post, principal}, missing, created},
+		"gone with its application":  {past{post, principal, remove}, missing, none},
+		"or with an older one":       {past{principal, remove}, missing, none},
+		"at its other end":           {past{role}, notFound("GET /v1.0/users/"+otherID+"/appRoleAssignments/aB-c", "", ""), created},
+		"deleted from its other end": {past{role, {request: "DELETE /v1.0/users/" + otherID + "/appRoleAssignments/aB-c", status: 204}}, notFound("GET /v1.0/servicePrincipals/"+oid+"/appRoleAssignedTo/aB-c", "", ""), none},
+	})
+}
+
+func TestGraphPatches(t *testing.T) {
+	patch := func(sent string) exchange { return exchange{request: "PATCH " + app, status: 204, sent: sent} }
+	shows := func(body string) exchange { return exchange{request: "GET " + app, answered: body} }
+	runCases(t, cases{
+		"a number":           {past{patch(`{"n":2}`)}, shows(`{"n":1}`), patched},
+		"respelled":          {past{patch(`{"N":2.0,"s":"Ab","d":"2030-01-01"}`)}, shows(`{"n":2,"s":"aB","d":"2030-01-01T00:00:00Z"}`), none},
+		"not set yet":        {past{patch(`{"b":false}`)}, shows(`{"b":null}`), patched},
+		"emptied":            {past{patch(`{"s":""}`)}, shows(`{"s":null}`), none},
+		"zipped":             {past{patch(zipped(`{"s":"new"}`))}, shows(`{"s":"old"}`), patched},
+		"an annotation":      {past{patch(`{"@odata.type":"a"}`)}, shows(`{"@odata.type":"#a"}`), none},
+		"overwritten":        {past{patch(`{"s":"a"}`), patch(`{"s":"b"}`)}, shows(`{"s":"b"}`), none},
+		"the earlier of two": {past{patch(`{"s":"a"}`), patch(`{"t":"b"}`)}, shows(`{"s":"old","t":"b"}`), patched},
+		"after its minute":   {past{patch(`{"s":"new"}`), {pause: time.Minute}}, shows(`{"s":"old"}`), none},
+	})
+}
+
+func TestVersionsOfAVaultItem(t *testing.T) {
+	at := func(method, path, version string, updated int) exchange {
+		return exchange{
+			request: method + " https://kv.vault.azure.net/secrets/s" + path + "?api-version=7.5", sent: fmt.Sprint(version, updated),
+			answered: fmt.Sprintf(`{"id":"https://kv.vault.azure.net/secrets/s/%s","attributes":{"updated":%d}}`, version, updated),
+		}
+	}
+	set := at("PUT", "", "v2", 20)
+	elsewhere := at("GET", "", "v1", 10)
+	elsewhere.request = "GET https://other.vault.azure.net/secrets/s?api-version=7.5"
+	runCases(t, cases{
+		"the one before":           {past{set}, at("GET", "/", "v1", 10), revised},
+		"asked for by name":        {past{set}, at("GET", "/v1", "v1", 10), none},
+		"in another vault":         {past{set}, elsewhere, none},
+		"somebody's newer one":     {past{set}, at("GET", "", "v3", 21), none},
+		"from the same second":     {past{set}, at("GET", "", "v1", 20), revised},
+		"which may be the newer":   {past{set, {pause: time.Minute}}, at("GET", "", "v1", 20), none},
+		"an update of the current": {past{at("PATCH", "/v2", "v2", 30)}, at("GET", "", "v2", 20), revised},
+		"an update of an old one":  {past{at("PATCH", "/v1", "v1", 30)}, at("GET", "", "v2", 20), none},
+	})
+}
+
+func TestRemovedThingsThatComeBack(t *testing.T) {
+	lock := rg + "/providers/Microsoft.Authorization/locks/l"
+	remove, shown := exchange{request: "DELETE " + lock}, exchange{request: "GET " + lock}
+	runCases(t, cases{
+		"still shown":              {past{remove}, shown, removed},
+		"still being deleted":      {past{{request: "DELETE " + lock, status: 202}}, shown, none},
+		"a minute after it went":   {past{remove, {request: "GET " + lock, status: 404}, {pause: time.Minute}}, shown, none},
+		"perhaps made by template": {past{remove, {request: "PUT " + rg + "/providers/Microsoft.Resources/deployments/d"}}, shown, none},
+	})
+}
