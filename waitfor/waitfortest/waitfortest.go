@@ -53,6 +53,7 @@ type Options struct {
 // Lags delay what the code under test creates. What a test adds itself takes its own Lag.
 type Lags struct {
 	Assignment      time.Duration // until a role assignment, or its deletion, is enforced
+	AssignmentRead  time.Duration // until reads and lists show a role assignment, or its deletion
 	RoleDefinition  time.Duration // until a new role definition exists, or a changed one is enforced
 	ManagementGroup time.Duration // until a new or moved group inherits roles; till then even its creator gets 403
 	Subscription    time.Duration // until a new or moved subscription inherits roles
@@ -90,7 +91,7 @@ func New(o *Options) *Azure {
 			Assignment: l.Assignment, Definition: l.RoleDefinition, Group: l.ManagementGroup, Subscription: l.Subscription,
 			Resource: l.Resource, Principal: l.Principal, AccessPolicy: l.AccessPolicy, VaultDNS: l.VaultDNS, WhatIf: l.WhatIf,
 			Change: l.Change, Directory: l.Directory, AccountDNS: l.AccountDNS, VaultItem: l.VaultItem, VaultPurge: l.VaultPurge,
-			Network: l.Network, Lock: l.Lock, Policy: l.Policy, Provider: l.Provider,
+			Network: l.Network, Lock: l.Lock, Policy: l.Policy, Provider: l.Provider, Listing: l.AssignmentRead,
 		},
 		PIM: sim.PIM{GroupLag: l.PIMGroup},
 	})}
