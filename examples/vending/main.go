@@ -3,7 +3,7 @@
 // code finishes.
 //
 // It uses a simulated Azure with shortened delays. There is no -live, because a real run creates a subscription that is
-// billed. The code in vending.go does not depend on the simulator.
+// billed. Only this file knows of the simulator.
 package main
 
 import (

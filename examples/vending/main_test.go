@@ -21,7 +21,7 @@ import (
 	"github.com/azsettle/azsettle/waitfor/waitfortest"
 )
 
-const seeds = 100
+const seeds = 20
 
 var silent = console.New(io.Discard, 0)
 

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"flag"
 	"fmt"
+	"math/rand/v2"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -25,11 +27,29 @@ func finishesOnThreeReplicas(t *testing.T, lags waitfortest.Lags) {
 }
 
 func TestADeletedLockIsWaitedOutAfterItsVaultHasGone(t *testing.T) {
-	t.Skip("the policy forgets a lock's deletion once the locked resource is deleted")
 	finishesOnThreeReplicas(t, waitfortest.Lags{Lock: 2 * time.Minute, VaultDNS: time.Minute, AssignmentRead: time.Minute})
 }
 
 func TestAnAssignmentMadeAgainDoesNotReadAsTheDeletedOne(t *testing.T) {
-	t.Skip("the policy passes on a deleted role assignment once its name is used again")
 	finishesOnThreeReplicas(t, waitfortest.Lags{AssignmentRead: time.Second})
+}
+
+var profiles = flag.Uint64("profiles", 20, "how many mixtures of lags to try")
+
+func TestFinishesUnderMixedLags(t *testing.T) {
+	for seed := range *profiles {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			random := rand.New(rand.NewPCG(seed, 0))
+			lag := func() time.Duration {
+				return []time.Duration{0, time.Second, 20 * time.Second, time.Minute}[random.IntN(4)]
+			}
+			synctest.Test(t, func(t *testing.T) {
+				azure := simulate(waitfortest.Options{Seed: seed, Replicas: 3, ReplicaSpread: 30 * time.Second, Lags: waitfortest.Lags{
+					Assignment: lag(), AssignmentRead: lag(), RoleDefinition: lag(), Subscription: lag(), Resource: lag(), Change: lag(),
+					Principal: lag(), VaultDNS: lag(), VaultItem: lag(), VaultPurge: lag(), Lock: lag(), Provider: lag(),
+				}})
+				assert.NoError(t, cycle(t.Context(), silent, withPolicy(t, azure)))
+			})
+		})
+	}
 }

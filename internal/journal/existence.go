@@ -75,7 +75,7 @@ func removed(x exchange) {
 	skew, _ := clock.Skew(x.resp)
 	date := time.Now().Add(-skew).Round(time.Millisecond)
 	last := cmp.Or(refusal.ContentOf(x.resp).Changed(), date.Add(time.Second-1))
-	x.add(thing, Write{Effect: Removed, ID: thing, content: &refusal.Content{Created: clock.Later(last, date.Add(-1))}})
+	x.add(thing, Write{Effect: Removed, ID: thing, removal: true, content: &refusal.Content{Created: clock.Later(last, date.Add(-1))}})
 }
 
 func thingRead(a Answer) []string { return []string{thingOf(requestSubject(a))} }
@@ -229,7 +229,8 @@ func saysMissing(a Answer) bool {
 }
 
 func missesCreated(a Answer, w Write) bool {
-	return (saysMissing(a) || a.Refusal.Reason == reason.Directory) && !inOtherCollection(a, w)
+	notThereYet := saysMissing(a) || a.Refusal.Reason == reason.Directory || a.Refusal.Reason == reason.Transition
+	return notThereYet && !inOtherCollection(a, w)
 }
 
 // inOtherCollection reports whether a request asks for a directory object as one of another type.

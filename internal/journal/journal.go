@@ -58,6 +58,7 @@ type Write struct {
 	Unsure  bool
 	current bool // of a Revised: it is the version that a read gets without naming one
 	alone   bool // of a Deleted: only the writes of this very ID are undone, and what lies within it stands
+	removal bool // it took something away, which deleting what was around it does not bring back
 	ended   bool // by a later write
 }
 
@@ -266,8 +267,18 @@ func (w Write) Detail() string {
 
 // undone reports whether a later write has replaced w, or has deleted what it wrote.
 func (j *Journal) undone(w *Write) bool {
+	if w.ended || w.removal {
+		return w.ended
+	}
 	deletedSince := func(id string) bool { return j.deletedAfter(w, id) }
-	return w.ended || deletedSince(w.ID) || slices.ContainsFunc(w.owners, deletedSince)
+	return deletedSince(w.ID) || slices.ContainsFunc(w.owners, deletedSince)
+}
+
+// wasDeleted reports whether the program has deleted an ID, or anything around it.
+func (j *Journal) wasDeleted(who token.Identity, id string) bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.deletedAfter(&Write{tenant: tenantOf(who)}, id)
 }
 
 // deletedAfter reports whether an ID, or anything around it, was deleted after w.

@@ -29,10 +29,21 @@ func (x exchange) repeats(e Effect, subject string) (digest uint64, same bool) {
 	return digest, found && earlier.digest == digest && !longAgo(earlier.honoured)
 }
 
+// revises reports whether the answer to a write tells it from what was there before.
+func (x exchange) revises() bool {
+	switch {
+	case x.resp == nil:
+		return false
+	case x.req.Method != http.MethodPut && x.req.Method != http.MethodPatch:
+		return x.writesItem()
+	case x.item.Name != "", isAny(x.id, stampedTypes):
+		return true
+	}
+	return isAny(x.id, removableTypes) && x.status() == http.StatusCreated && x.journal.wasDeleted(x.who, x.subject)
+}
+
 func revised(x exchange) {
-	updates := x.req.Method == http.MethodPut || x.req.Method == http.MethodPatch
-	stamped := x.item.Name != "" || isAny(x.id, stampedTypes)
-	if x.resp == nil || !x.writesItem() && !(updates && stamped) {
+	if !x.revises() {
 		return
 	}
 	thing := thingOf(x.subject)
@@ -63,10 +74,18 @@ func showsOlderVersion(a Answer, w Write) bool {
 	if a.Refusal.Reason != reason.Outdated || !isVersionOf(a, w) {
 		return false
 	}
-	order, stamped := a.Refusal.Shown.Compare(*w.content)
-	// A vault's stamps have whole seconds. Another version from the same second may be the older or the newer.
-	tied := stamped && order == 0 && strings.HasPrefix(w.ID, "/vaults/") && a.Refusal.Shown.ID != w.content.ID
-	return order < 0 || tied && time.Since(w.At) < replicaSpread
+	shown := a.Refusal.Shown
+	order, stamped := shown.Compare(*w.content)
+	switch {
+	case order != 0:
+		return order < 0
+	case shown.Principal != "" && w.content.Principal != "":
+		return shown.Principal != w.content.Principal // it is the one that was deleted
+	case stamped && strings.HasPrefix(w.ID, "/vaults/"):
+		// A vault's stamps have whole seconds. Another version from the same second may be the older or the newer.
+		return shown.ID != w.content.ID && time.Since(w.At) < replicaSpread
+	}
+	return false
 }
 
 // patched files the write as honoured already, so that it ends after the minute that replicas need: somebody else may

@@ -10,12 +10,15 @@ import (
 	"time"
 
 	"github.com/azsettle/azsettle/internal/clock"
+	"github.com/azsettle/azsettle/internal/scope"
 )
 
 // Content is what a successful answer shows of a thing's age and state. Its times are on Azure's clock.
 type Content struct {
 	ID      string // in lower case; a vault item's ends with its version
 	Created time.Time
+	// Principal is that of an identity or a role assignment. It never changes.
+	Principal string
 	// Scalars are those of a Graph object.
 	Scalars Scalars
 
@@ -34,7 +37,8 @@ func ContentOf(resp *http.Response) Content {
 		SystemData          struct{ CreatedAt, LastModifiedAt string }
 		Properties          struct {
 			dates
-			Metadata dates
+			Metadata    dates
+			PrincipalID string
 		}
 	}
 	DecodeResponse(resp, &body)
@@ -45,6 +49,7 @@ func ContentOf(resp *http.Response) Content {
 		parseTime(body.SystemData.LastModifiedAt),
 		unixTime(body.Attributes.Updated),
 	}}
+	c.Principal, _ = scope.GUID(p.PrincipalID)
 	c.Created = unixTime(max(body.Attributes.Created, body.DeletedDate))
 	for _, created := range []string{p.CreatedOn, p.Metadata.CreatedOn, body.SystemData.CreatedAt, body.CreatedDateTime} {
 		c.Created = clock.Later(c.Created, parseTime(created))

@@ -32,6 +32,8 @@ func (a *answer) names(why reason.Reason) []string {
 		return allMatches(assignmentText, a.text)
 	case reason.NotRegistered:
 		return allMatches(namespaceText, a.text)
+	case reason.Transition:
+		return []string{a.req.URL.Path}
 	case reason.InUse:
 		return allMatches(itemText, a.text)
 	}

@@ -181,7 +181,7 @@ func (a *answer) complete(r *Refusal, action string) {
 		target = target.Subscription()
 	case a.hasCode("ManagementGroupNotFound"):
 		target = target.Container()
-	case r.Reason == reason.NotFound, r.Reason == reason.InUse:
+	case r.Reason == reason.NotFound, r.Reason == reason.InUse, r.Reason == reason.Transition:
 		target = scope.Scope(scope.Tidy(a.req.URL.Path)) // exactly what was asked for
 	case action == assignmentWrite: // on the subscription that is being moved
 		target = scope.Scope("/subscriptions/" + target.Name())
