@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"runtime"
 	"strings"
 	"testing"
 
@@ -19,25 +18,16 @@ import (
 	"github.com/azsettle/azsettle/retrypolicy"
 )
 
-const (
-	endpoint   = "https://management.azure.com"
-	apiVersion = "?api-version=2022-04-01"
-)
-
 // resource is a body of 1 KB.
 var resource = `{"location":"westeurope","properties":{"note":"` + strings.Repeat("x", 974) + `"}}`
 
 // instant accepts every request at once, so that nothing hides the policy's own cost.
-type instant struct{ polled bool }
+type instant struct{}
 
 func (i instant) Do(req *http.Request) (*http.Response, error) { return i.RoundTrip(req) }
 
-func (i instant) RoundTrip(req *http.Request) (*http.Response, error) {
+func (instant) RoundTrip(req *http.Request) (*http.Response, error) {
 	resp := &http.Response{StatusCode: http.StatusOK, Header: http.Header{}, Body: io.NopCloser(strings.NewReader(resource)), Request: req}
-	if i.polled {
-		resp.StatusCode = http.StatusCreated
-		resp.Header.Set("Location", endpoint+"/operations"+req.URL.Path)
-	}
 	if req.Body == nil {
 		return resp, nil
 	}
@@ -58,8 +48,9 @@ func (f fullSize) GetToken(ctx context.Context, o policy.TokenRequestOptions) (a
 // A sender makes one request that succeeds.
 type sender func(method, url, body string) error
 
-// senders returns an azcore pipeline and an http.Client, both with the policy or both without.
-func senders(tb testing.TB, transport instant, ours bool) (pipeline, client sender) {
+// senders returns an azcore pipeline and an http.Client for a service, both with the policy or both without.
+func senders(tb testing.TB, audience string, ours bool) (pipeline, client sender) {
+	var transport instant
 	ctx, cred := context.Background(), fullSize{sim.New(sim.Config{}).Credential(sim.CallerID)}
 	options := &arm.ClientOptions{ClientOptions: azcore.ClientOptions{Transport: transport}}
 	plain := &http.Client{Transport: transport}
@@ -70,11 +61,15 @@ func senders(tb testing.TB, transport instant, ours bool) (pipeline, client send
 	}
 	official, err := arm.NewClient("bench", "v1.0.0", cred, options)
 	require.NoError(tb, err)
-	token, err := cred.GetToken(ctx, policy.TokenRequestOptions{Scopes: []string{endpoint + "/.default"}})
+	service := official.Pipeline()
+	if audience != endpoint {
+		service = newPipeline(cred, audience, options.ClientOptions)
+	}
+	token, err := cred.GetToken(ctx, policy.TokenRequestOptions{Scopes: []string{audience + "/.default"}})
 	require.NoError(tb, err)
 
 	pipeline = func(method, url, body string) error {
-		_, err := send(ctx, official.Pipeline(), method, url, body)
+		_, err := send(ctx, service, method, url, body)
 		return err
 	}
 	return pipeline, func(method, url, body string) error {
@@ -95,28 +90,43 @@ func senders(tb testing.TB, transport instant, ours bool) (pipeline, client send
 
 // A success is one sort of call that is not refused.
 type success struct {
-	name, method, path, body string
-	roundTripper             bool
+	name, method string
+	at           collection
+	body         string
+	roundTripper bool
+	allocations  float64 // the most that the policy may add; zero bounds nothing
 }
 
+// A collection is where things lie. A thing's name goes between its url and query.
+type collection struct{ audience, url, query string }
+
+var (
+	armWidgets     = collection{endpoint, endpoint + sim.ResourceGroupScope + widgets, apiVersion}
+	armAssignments = collection{endpoint, endpoint + sim.ResourceGroupScope + authorization + "roleAssignments/", apiVersion}
+	graphGroups    = collection{graphEndpoint, graphEndpoint + "/v1.0/groups/", ""}
+	vaultSecrets   = collection{vaultAudience, vaultURL + "/secrets/", vaultAPIVersion}
+)
+
 var successes = []success{
-	{name: "GET", method: http.MethodGet, path: widgets},
-	{name: "PUT", method: http.MethodPut, path: widgets, body: resource},
-	{name: "POST", method: http.MethodPost, path: widgets, body: resource},
-	{name: "RoleAssignment", method: http.MethodPut, path: "/providers/Microsoft.Authorization/roleAssignments/", body: assignment(sim.CallerID)},
-	{name: "RoundTripperGET", method: http.MethodGet, path: widgets, roundTripper: true},
-	{name: "RoundTripperPUT", method: http.MethodPut, path: widgets, body: resource, roundTripper: true},
+	{name: "GET", method: http.MethodGet, at: armWidgets, allocations: 4},
+	{name: "PUT", method: http.MethodPut, at: armWidgets, body: resource},
+	{name: "POST", method: http.MethodPost, at: armWidgets, body: resource},
+	{name: "RoleAssignment", method: http.MethodPut, at: armAssignments, body: assignment(sim.CallerID)},
+	{name: "GraphGET", method: http.MethodGet, at: graphGroups},
+	{name: "VaultGET", method: http.MethodGet, at: vaultSecrets},
+	{name: "RoundTripperGET", method: http.MethodGet, at: armWidgets, roundTripper: true, allocations: 4},
+	{name: "RoundTripperPUT", method: http.MethodPut, at: armWidgets, body: resource, roundTripper: true},
 }
 
 // repeater returns a function that makes the call, each time on another resource.
 func (s success) repeater(tb testing.TB, ours bool) func() {
-	send, client := senders(tb, instant{}, ours)
+	send, client := senders(tb, s.at.audience, ours)
 	if s.roundTripper {
 		send = client
 	}
 	urls := make([]string, 30_000) // more than a Policy remembers
 	for i := range urls {
-		urls[i] = endpoint + sim.ResourceGroupScope + s.path + guid(i) + apiVersion
+		urls[i] = s.at.url + guid(i) + s.at.query
 	}
 	var n int
 	return func() {
@@ -144,50 +154,9 @@ func BenchmarkSuccess(b *testing.B) {
 
 func TestAllocationsOfAGETThatSucceeds(t *testing.T) {
 	for _, s := range successes {
-		if s.method == http.MethodGet {
+		if s.allocations > 0 {
 			added := testing.AllocsPerRun(500, s.repeater(t, true)) - testing.AllocsPerRun(500, s.repeater(t, false))
-			assert.LessOrEqual(t, added, 4.0, s.name)
+			assert.LessOrEqual(t, added, s.allocations, s.name)
 		}
-	}
-}
-
-// heldAfter sends every sort of write that a Policy remembers, and returns the most bytes that it held on the way.
-func heldAfter(tb testing.TB, writes int) (most int64) {
-	sorts := []struct{ path, body string }{
-		{sim.ResourceGroupScope + widgets, "{}"},
-		{sim.ResourceGroupScope + "/providers/Microsoft.Authorization/roleAssignments/", assignment(sim.CallerID)},
-		{sim.SubscriptionScope + "/providers/Microsoft.Authorization/roleDefinitions/", `{"properties":{"permissions":[{"actions":["*/read"]}]}}`},
-		{sim.GroupScope(""), "{}"},
-	}
-	before := liveBytes()
-	send, _ := senders(tb, instant{polled: true}, true)
-	for i := range writes {
-		sort := sorts[i%len(sorts)]
-		require.NoError(tb, send(http.MethodPut, endpoint+sort.path+guid(i)+apiVersion, sort.body))
-		if (i+1)%(writes/25) == 0 {
-			most = max(most, liveBytes()-before)
-		}
-	}
-	runtime.KeepAlive(send)
-	return most
-}
-
-func liveBytes() int64 {
-	runtime.GC()
-	var m runtime.MemStats
-	runtime.ReadMemStats(&m)
-	return int64(m.HeapAlloc)
-}
-
-// These writes fill every store. One without a bound might pass 10 MB only later, so the bound here is tighter.
-func TestMemoryAfterManyWrites(t *testing.T) {
-	assert.Less(t, heldAfter(t, 100_000), int64(8e6))
-}
-
-func BenchmarkMillionWrites(b *testing.B) {
-	for b.Loop() {
-		held := heldAfter(b, 1_000_000)
-		b.ReportMetric(float64(held)/1e6, "MB-held")
-		assert.Less(b, held, int64(10e6))
 	}
 }

@@ -26,6 +26,19 @@ const (
 	latency = 100 * time.Millisecond
 	day     = 24 * time.Hour
 	widgets = "/providers/Example.Things/widgets/"
+
+	authorization = "/providers/Microsoft.Authorization/"
+
+	// These are the audiences of tokens too.
+	endpoint      = "https://management.azure.com"
+	graphEndpoint = "https://graph.microsoft.com"
+	vaultAudience = "https://vault.azure.net"
+
+	apiVersion      = "?api-version=2022-04-01"
+	vaultAPIVersion = "?api-version=7.5"
+
+	vaultName = "contoso-prod-kv"
+	vaultURL  = "https://" + vaultName + ".vault.azure.net"
 )
 
 // A world is a simulated Azure and one tool's client of it.
@@ -84,8 +97,12 @@ func (w *world) waitOptions() *waitfor.Options {
 
 // pipelineFor is the tool's client of a service other than Resource Manager.
 func (w *world) pipelineFor(audience string) runtime.Pipeline {
-	bearer := runtime.NewBearerTokenPolicy(w.cred, []string{audience + "/.default"}, nil)
-	return runtime.NewPipeline("bench", "v1.0.0", runtime.PipelineOptions{PerRetry: []policy.Policy{bearer}}, &w.options.ClientOptions)
+	return newPipeline(w.cred, audience, w.options.ClientOptions)
+}
+
+func newPipeline(cred azcore.TokenCredential, audience string, options azcore.ClientOptions) runtime.Pipeline {
+	bearer := runtime.NewBearerTokenPolicy(cred, []string{audience + "/.default"}, nil)
+	return runtime.NewPipeline("bench", "v1.0.0", runtime.PipelineOptions{PerRetry: []policy.Policy{bearer}}, &options)
 }
 
 func (w *world) hold(role, scope string) { w.Grant(sim.Grant{Role: role, Scope: scope, Age: day}) }
