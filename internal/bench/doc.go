@@ -5,6 +5,10 @@
 //
 //	go test ./internal/bench -tags pim -run TestFigures -figures -v -timeout 30m
 //
-// The tag adds the PIM rows, which need the Graph SDK and so minutes to build. Without -figures the tests
-// hold the targets on a few seeds and write nothing. Real time is measured only by the benchmarks.
+// The tag adds the PIM rows, which need the Graph SDK and so minutes to build. This prints the waits after a write:
+//
+//	go test ./internal/bench -run TestWriteFigures -figures -v -timeout 10m
+//
+// Without -figures the tests hold the targets on a few seeds and write nothing. Real time is measured only by the
+// benchmarks.
 package bench

@@ -23,17 +23,24 @@ type run struct {
 	err                 error
 }
 
-func (k work) once(t *testing.T, tool tool, seed uint64) (r run) {
+// simulate runs f in virtual time, in a new world. config may be nil.
+func simulate(t *testing.T, tool tool, seed uint64, config func(*rand.Rand) sim.Config, f func(*testing.T, *world, *rand.Rand)) {
 	synctest.Test(t, func(t *testing.T) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		// Our jitter comes from the clock, and every bubble's clock starts at the same time.
 		time.Sleep(time.Duration(random.Int64N(int64(day))))
 		var cfg sim.Config
-		if k.config != nil {
-			cfg = k.config(random)
+		if config != nil {
+			cfg = config(random)
 		}
 		cfg.Seed, cfg.Latency = seed, latency
-		w, began := newWorld(t, tool, cfg), time.Now()
+		f(t, newWorld(t, tool, cfg), random)
+	})
+}
+
+func (k work) once(t *testing.T, tool tool, seed uint64) (r run) {
+	simulate(t, tool, seed, k.config, func(_ *testing.T, w *world, random *rand.Rand) {
+		began := time.Now()
 		k.run(w, random)
 		w.calls.Wait()
 		r.requests, r.throttled = w.requests.Load(), w.throttled.Load()

@@ -2,6 +2,7 @@ package bench
 
 import (
 	"context"
+	"errors"
 	"math"
 	"net/http"
 	"slices"
@@ -90,7 +91,7 @@ func (s *schedule) run(ctx context.Context, try func(context.Context) error) err
 			if passed++; passed >= s.streak {
 				return nil
 			}
-		case refusal.Status(err) != http.StatusForbidden || tries == s.tries:
+		case !worthRetrying(err), tries == s.tries:
 			return err
 		default:
 			pause, passed = min(2*pause, s.longest), 0
@@ -104,4 +105,11 @@ func (s *schedule) run(ctx context.Context, try func(context.Context) error) err
 			return ctx.Err()
 		}
 	}
+}
+
+// errNotYet is the error of a read that does not show a write.
+var errNotYet = errors.New("the write does not show yet")
+
+func worthRetrying(err error) bool {
+	return errors.Is(err, errNotYet) || refusal.Status(err) == http.StatusForbidden
 }

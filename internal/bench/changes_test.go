@@ -1,0 +1,141 @@
+package bench
+
+import (
+	"context"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
+	"github.com/stretchr/testify/require"
+
+	"github.com/azsettle/azsettle/internal/refusal"
+	"github.com/azsettle/azsettle/internal/sim"
+)
+
+// A change is a write after which another tool waits until reads show it.
+type change struct {
+	name  string
+	thing thing
+	verb  verb
+	peer  tool
+	// blind means that the peer takes any answer for a good read.
+	blind bool
+}
+
+const graphChanged = "Graph object changed"
+
+var changes = []change{
+	{name: "Graph object created", thing: graphGroup, verb: created, peer: inARow("azuread", 0, 5, 5)},
+	{name: graphChanged, thing: graphGroup, verb: changed, peer: inARow("azuread", 0, 5, 5)},
+	{name: "Graph object gone", thing: graphGroup, verb: gone, peer: inARow("azuread", 0, 5, 5)},
+	{name: "Role assignment created", thing: roleAssignment, verb: created, peer: inARow("azurerm", 0, 5, 5)},
+	{name: "Policy assignment created", thing: policyAssignment, verb: created, peer: inARow("azurerm", 0, 20, 5)},
+	{name: "Policy assignment changed", thing: policyAssignment, verb: changed, peer: inARow("azurerm", 0, 20, 5), blind: true},
+	{name: "Policy assignment gone", thing: policyAssignment, verb: gone, peer: inARow("azurerm", 0, 20, 5)},
+	{name: "Lock created", thing: lock, verb: created, peer: inARow("azurerm", 0, 12, 10)},
+	{name: "Lock gone", thing: lock, verb: gone, peer: inARow("azurerm", 0, 12, 10)},
+	{name: "Secret recovered", thing: secret, verb: recovered, peer: inARow("azurerm", 30, 10, 10), blind: true},
+	{name: "Role definition changed", thing: roleDefinition, verb: changed, peer: inARow("azurerm", 60, 12, 10)},
+	{name: "Role definition gone", thing: roleDefinition, verb: gone, peer: inARow("azurerm", 0, 20, 10)},
+}
+
+// inARow models a tool that sleeps and then wants a streak of good reads. Times are in seconds.
+func inARow(name string, sleep, streak, apart int) tool {
+	pause := time.Duration(apart) * time.Second
+	model := &schedule{before: time.Duration(sleep) * time.Second, first: pause, longest: pause, streak: streak}
+	return tool{name: name, model: model, limit: 30 * time.Minute}
+}
+
+// A thing is something in Azure that can be written and read.
+type thing struct {
+	audience string
+	// url is the thing's own, or that of its collection if Azure makes up its ID.
+	url  string
+	body string // an update turns its oldValue into newValue
+}
+
+const oldValue, newValue = "oldValue", "newValue"
+
+var (
+	graphGroup = thing{graphEndpoint, graphEndpoint + "/v1.0/groups", `{"displayName":"oldValue"}`}
+	secret     = thing{vaultAudience, vaultURL + "/secrets/s" + vaultAPIVersion, `{"value":"oldValue"}`}
+
+	roleAssignment   = authorizationThing("roleAssignments", assignment(sim.CallerID))
+	policyAssignment = authorizationThing("policyAssignments", `{"properties":{"displayName":"oldValue"}}`)
+	lock             = authorizationThing("locks", `{"properties":{"level":"CanNotDelete"}}`)
+	roleDefinition   = authorizationThing("roleDefinitions",
+		`{"properties":{"roleName":"r","permissions":[{"actions":["Example.Things/oldValue/read"]}]}}`)
+)
+
+func authorizationThing(collection, body string) thing {
+	return thing{endpoint, endpoint + sim.SubscriptionScope + authorization + collection + "/" + guid(1) + apiVersion, body}
+}
+
+// A handle is one client's way to a thing.
+type handle struct {
+	*thing
+	t        *testing.T
+	pipeline runtime.Pipeline
+}
+
+func (h handle) write(method, url, body string) *http.Response {
+	resp, err := send(context.Background(), h.pipeline, method, url, body)
+	require.NoError(h.t, err)
+	return resp
+}
+
+func (h handle) create() {
+	if h.audience != graphEndpoint {
+		h.write(http.MethodPut, h.url, h.body)
+		return
+	}
+	var object struct{ ID string }
+	require.NoError(h.t, runtime.UnmarshalAsJSON(h.write(http.MethodPost, h.url, h.body), &object))
+	h.url += "/" + object.ID
+}
+
+func (h handle) update() {
+	method := http.MethodPut
+	if h.audience == graphEndpoint {
+		method = http.MethodPatch
+	}
+	h.write(method, h.url, strings.Replace(h.body, oldValue, newValue, 1))
+}
+
+func (h handle) remove() { h.write(http.MethodDelete, h.url, "") }
+
+func (h handle) recoverSecret() {
+	h.write(http.MethodPost, vaultURL+"/deletedsecrets/s/recover"+vaultAPIVersion, "")
+}
+
+// shows reads the thing once, and reports whether the answer shows what was done to it.
+func (h handle) shows(ctx context.Context, v verb) (bool, error) {
+	resp, err := send(ctx, h.pipeline, http.MethodGet, h.url, "")
+	switch {
+	case refusal.Status(err) == http.StatusNotFound:
+		return v.removes, nil
+	case err != nil:
+		return false, err
+	case v.removes:
+		return false, nil
+	}
+	body, err := runtime.Payload(resp)
+	return strings.Contains(string(body), v.leaves), err
+}
+
+// A verb is what a change does to a thing.
+type verb struct {
+	earlier []func(handle) // what somebody else did long before
+	write   func(handle)
+	leaves  string // text that a fresh answer has
+	removes bool
+}
+
+var (
+	created   = verb{write: handle.create}
+	changed   = verb{earlier: []func(handle){handle.create}, write: handle.update, leaves: newValue}
+	gone      = verb{earlier: []func(handle){handle.create}, write: handle.remove, removes: true}
+	recovered = verb{earlier: []func(handle){handle.create, handle.remove}, write: handle.recoverSecret}
+)
