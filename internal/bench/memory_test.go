@@ -173,7 +173,7 @@ func (w *writer) rows() map[journal.Effect]int {
 	}
 	rows := map[journal.Effect]int{}
 	for effect, writes := range v.Seq2() {
-		rows[journal.Effect(effect.Int())] = writes.Len()
+		rows[journal.Effect(effect.Uint())] = writes.Len()
 	}
 	return rows
 }
@@ -191,7 +191,7 @@ type mix struct {
 
 var mixes = []mix{
 	{name: "OneKind", kinds: []scriptedWrite{newNetwork}, rows: 2, enough: 20_000, ceiling: 6e6},
-	{name: "EveryKind", kinds: everyKind, rows: int(journal.Registered) + 1, enough: 40_000, ceiling: 14e6},
+	{name: "EveryKind", kinds: everyKind, rows: int(journal.Registered) + 1, enough: 40_000, ceiling: 10e6},
 }
 
 // heldAfter returns the most bytes that a Policy held in the course of so many writes.
@@ -227,7 +227,7 @@ func TestMemoryAfterManyWrites(t *testing.T) {
 	}
 }
 
-// BenchmarkMillionWrites holds the target. EveryKind misses it.
+// BenchmarkMillionWrites holds the target.
 func BenchmarkMillionWrites(b *testing.B) {
 	const target int64 = 10e6
 	for _, m := range mixes {

@@ -116,12 +116,12 @@ func (g *gathering) groupMayAllow(ctx context.Context, w journal.Write) bool {
 
 // roleMayAllow reports whether the role of a write, if it has one, allows the need as far as anybody can tell.
 func (g *gathering) roleMayAllow(ctx context.Context, w journal.Write) bool {
-	if w.Role == nil {
+	if w.Role == "" {
 		return true
 	}
-	role := g.writtenRole(w.Role.ID)
+	role := g.writtenRole(w.Role)
 	if role == nil && g.ours {
-		role, _, _ = g.Reader.Role(ctx, w.Role.ID, w.Scope, rbac.Freshness{MaxAge: time.Minute})
+		role, _, _ = g.Reader.Role(ctx, w.Role, w.Scope, rbac.Freshness{MaxAge: time.Minute})
 	}
 	switch {
 	case role == nil:
@@ -135,7 +135,7 @@ func (g *gathering) roleMayAllow(ctx context.Context, w journal.Write) bool {
 // writtenRole returns the definition that the program has recently written, or nil.
 func (g *gathering) writtenRole(id string) *rbac.Role {
 	if w, ok := g.Journal.Latest(g.Who, journal.Defined, id, g.Pending+time.Since(g.Since)); ok {
-		return w.Role
+		return w.Definition
 	}
 	return nil
 }

@@ -7,7 +7,7 @@ import (
 )
 
 // An Effect is one thing that a write does. A request may have several, which are filed in this order.
-type Effect int
+type Effect uint8
 
 // The effects.
 const (
@@ -76,29 +76,29 @@ func init() {
 		Deleted: {room: 2048, record: deleted},
 		Removed: {limit: 5 * minute, room: 1024, record: removed, subjects: thingRead, contradictedBy: showsRemoved,
 			detail: "Azure still shows the deleted "},
-		Named:   {room: 512, record: named},
-		Created: {limit: 5 * minute, room: 6144, record: created, subjects: missingThings, contradictedBy: missesCreated},
+		Named:   {room: 256, record: named},
+		Created: {limit: 5 * minute, room: 4096, record: created, subjects: missingThings, contradictedBy: missesCreated},
 		Hosted:  {limit: 2 * minute, room: 256, anyTenant: true, subjects: host, contradictedBy: missesHost},
 
-		Updated: {limit: 5 * minute, room: 512, record: updated},
+		Updated: {limit: 5 * minute, room: 256, record: updated},
 		Revised: {limit: 5 * minute, room: 512, record: revised, subjects: thingRead, contradictedBy: showsOlderVersion,
 			detail: "Azure still shows an older version of "},
 		Patched: {limit: 5 * minute, room: 512, record: patched, subjects: thingRead, contradictedBy: showsOtherValues,
 			detail: "Microsoft Graph still shows older values of "},
 
 		Started:  {room: 1024, record: started},
-		Posted:   {room: 256, record: posted},
-		NewScope: {room: 1024, changesAccess: true, record: newScope, subjects: enclosingScopes, contradictedBy: refusesNewScope},
+		Posted:   {room: 128, record: posted},
+		NewScope: {room: 512, changesAccess: true, record: newScope, subjects: enclosingScopes, contradictedBy: refusesNewScope},
 
 		Assigned: {room: 2048, changesAccess: true, record: assigned, subjects: principal, contradictedBy: refusesGrant,
 			detail: "a role was assigned on "},
 		Defined: {room: 256, changesAccess: true, record: defined},
-		Permitted: {room: 1024, changesAccess: true, record: permitted, subjects: principal, contradictedBy: refusesPermission,
+		Permitted: {room: 512, changesAccess: true, record: permitted, subjects: principal, contradictedBy: refusesPermission,
 			detail: "an access policy was set on "},
-		Joined:    {room: 512, changesAccess: true, record: joined, subjects: sender, contradictedBy: refusesGrant},
+		Joined:    {room: 256, changesAccess: true, record: joined, subjects: sender, contradictedBy: refusesGrant},
 		Requested: {room: 128, record: requested, subjects: principal, contradictedBy: refusesGrant},
 
-		Freed: {limit: 5 * minute, room: 512, record: freed, subjects: thingsInUse, contradictedBy: says(reason.InUse, reason.Transition),
+		Freed: {limit: 5 * minute, room: 256, record: freed, subjects: thingsInUse, contradictedBy: says(reason.InUse, reason.Transition),
 			detail: "Azure has yet to release "},
 		Unlocked: {limit: 5 * minute, room: 256, changesAccess: true, record: unlocked, subjects: blamed, contradictedBy: says(reason.Locked),
 			liftsEach: true, detail: "Azure still enforces the deleted lock "},

@@ -75,7 +75,8 @@ func removed(x exchange) {
 	skew, _ := clock.Skew(x.resp)
 	date := time.Now().Add(-skew).Round(time.Millisecond)
 	last := cmp.Or(refusal.ContentOf(x.resp).Changed(), date.Add(time.Second-1))
-	x.add(thing, Write{Effect: Removed, ID: thing, removal: true, content: &refusal.Content{Created: clock.Later(last, date.Add(-1))}})
+	newest := &refusal.Content{Created: clock.Later(last, date.Add(-1))}
+	x.add(thing, Write{Effect: Removed, ID: thing, lasting: true, Particulars: &Particulars{content: newest}})
 }
 
 func thingRead(a Answer) []string { return []string{thingOf(requestSubject(a))} }
@@ -130,7 +131,7 @@ func named(x exchange) {
 	for _, o := range x.newGraphObjects() {
 		for key, value := range map[string]string{"appid=": o.AppID, "uniquename=": o.UniqueName, "": o.UserPrincipalName} {
 			if value != "" && objectOf(o.subject) == o.subject {
-				x.add(otherName(o.collection, key+value), Write{Effect: Named, object: o.subject})
+				x.add(otherName(o.collection, key+value), Write{Effect: Named, ID: o.subject, lasting: true})
 			}
 		}
 	}
@@ -161,7 +162,8 @@ func (x exchange) createInGraph() {
 	for _, o := range objects {
 		o.subject = x.journal.resolve(x.who, o.subject)
 		x.journal.end(x.who, Removed, o.subject)
-		x.add(o.subject, Write{Effect: Created, ID: o.subject, Limit: directoryLimit, collection: o.collection, owners: x.ownersOf(o)})
+		particulars := &Particulars{collection: o.collection, owners: x.ownersOf(o)}
+		x.add(o.subject, Write{Effect: Created, ID: o.subject, Limit: directoryLimit, Particulars: particulars})
 	}
 }
 
@@ -185,7 +187,7 @@ func (x exchange) ownersOf(o graphObject) []string {
 func (x exchange) create(subject string) {
 	w := Write{Effect: Created, ID: subject}
 	if id := scope.Scope(subject); id.Is(roleDefinitions) {
-		w.owners = []string{thingOf(subject)}
+		w.Particulars = &Particulars{owners: []string{thingOf(subject)}}
 	}
 	if x.resp == nil || x.existed(subject) {
 		w.honoured = time.Now()

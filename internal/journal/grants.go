@@ -26,20 +26,14 @@ func assigned(x exchange) {
 	grantee, _ := scope.GUID(sent.Properties.PrincipalID)
 	role, _ := scope.TrailingGUID(sent.Properties.RoleDefinitionID)
 	if grantee != "" && role != "" {
-		x.add(grantee, assignment(x.id, role))
+		x.add(grantee, Write{Effect: Assigned, ID: x.subject, Scope: x.id.Parent(), Role: role})
 		x.journal.end(x.who, Freed, definitionID(role))
 	}
 }
 
 // Assigned notes a role assignment that the library itself has made or found.
 func (j *Journal) Assigned(who token.Identity, id scope.Scope, grantee, role string, at time.Time) {
-	w := assignment(id, role)
-	w.At = at
-	j.add(who, grantee, w)
-}
-
-func assignment(id scope.Scope, role string) Write {
-	return Write{Effect: Assigned, ID: id.Key(), Scope: id.Parent(), Role: &rbac.Role{ID: role}}
+	j.add(who, grantee, Write{Effect: Assigned, ID: id.Key(), Scope: id.Parent(), Role: role, At: at})
 }
 
 func principal(a Answer) []string { return []string{a.Principal} }
@@ -56,8 +50,8 @@ func sender(a Answer) []string {
 func refusesGrant(a Answer, w Write) bool {
 	switch why := a.Refusal.Reason; {
 	case why == reason.Forbidden:
-		return w.Role != nil || w.Group != ""
-	case w.Role != nil:
+		return w.Role != "" || w.Group != ""
+	case w.Role != "":
 		return why == reason.AccessRefused
 	case w.Group != "":
 		return reason.AboutAccess(why) || why == reason.APIPermission // a group may hold a directory role
@@ -74,7 +68,7 @@ func defined(x exchange) {
 	if guid, ok := scope.GUID(x.id.Name()); ok && refusal.DecodeRequest(x.req, &sent) {
 		role := sent.Properties
 		role.ID, role.Type, role.UpdatedOn = guid, "CustomRole", time.Now()
-		x.add(guid, Write{Effect: Defined, ID: definitionID(guid), Role: &role})
+		x.add(guid, Write{Effect: Defined, ID: definitionID(guid), Particulars: &Particulars{Definition: &role}})
 	}
 }
 
@@ -96,7 +90,7 @@ func permitted(x exchange) {
 	adds, removes := x.id.Equal(vault+"/accessPolicies/add"), x.id.Equal(vault+"/accessPolicies/remove")
 	for _, policy := range sent.Properties.AccessPolicies {
 		grantee, _ := scope.GUID(policy.ObjectID)
-		w := Write{Effect: Permitted, ID: vault.Key() + "/accesspolicies/" + grantee, Scope: vault}
+		w := Write{Effect: Permitted, ID: vault.Key() + "/accesspolicies/" + grantee, Scope: vault, Particulars: &Particulars{}}
 		if !adds {
 			x.undo(w.ID)
 		}
@@ -155,7 +149,7 @@ func (x exchange) addMember(holder, memberURL string) {
 	case strings.HasPrefix(holder, "/graph/directoryroles/"):
 		x.add(member, w)
 	case x.collection == "groups", x.subject == "/graph/groups":
-		w.Group = path.Base(holder)
+		w.Particulars = &Particulars{Group: path.Base(holder)}
 		x.add(member, w)
 	}
 }
@@ -228,10 +222,11 @@ func (x exchange) activation(grantee string, r scheduleRequest) Write {
 	if objects := x.newGraphObjects(); objects != nil {
 		request = objects[0].subject
 	}
-	w := Write{Effect: Joined, Group: group}
+	w := Write{Effect: Joined}
 	if x.id != "" {
-		w = assignment(x.id, role)
+		w = Write{Effect: Assigned, Scope: x.id.Parent(), Role: role}
 	}
-	w.ID, w.owners = w.Scope.Key()+"/activations/"+grantee+role+group, []string{request}
+	w.ID = w.Scope.Key() + "/activations/" + grantee + role + group
+	w.Particulars = &Particulars{Group: group, owners: []string{request}}
 	return w
 }

@@ -28,39 +28,48 @@ const (
 
 // A Write is one effect of a request that Azure has accepted.
 type Write struct {
-	Effect Effect
 	// ID is the subject of what was written. Deleting it, or anything around it, undoes the write.
 	ID string
 	At time.Time
 	// Limit is how long the write may contradict answers, or zero if that is the caller's limit for a pending change.
 	Limit time.Duration
 
-	// Scope is where access changes. Role is the one that is assigned, by its GUID alone, or defined. Group is the one
-	// that is joined.
+	// Scope is where access changes.
 	Scope scope.Scope
-	Role  *rbac.Role
-	Group string
-
-	permissions []string         // of an access policy, as refusal.Refusal spells them
-	network     *networkSettings // of an Opened
-	content     *refusal.Content // what a read must show
-	digest      uint64           // of the request
-	collection  string           // of a new directory object
-	object      string           // the subject that a Named stands for
-	owners      []string         // deleting any of them undoes the write too
+	// Role is the GUID of the one that is assigned.
+	Role string
+	*Particulars
 
 	tenant   tenant
 	key      key
 	serial   uint64    // orders writes in the same instant
 	honoured time.Time // when an answer first showed it
 
+	Effect Effect
 	// Unsure means that no answer arrived, so the request may not have been applied.
 	Unsure  bool
 	current bool // of a Revised: it is the version that a read gets without naming one
 	alone   bool // of a Deleted: only the writes of this very ID are undone, and what lies within it stands
-	removal bool // it took something away, which deleting what was around it does not bring back
+	lasting bool // no deletion undoes it: it is a name, or has itself taken something away
 	ended   bool // by a later write
 }
+
+// Particulars are what few writes have. They are kept apart so that the others stay small.
+type Particulars struct {
+	// Group is the GUID of the one that is joined.
+	Group string
+	// Definition is the role that is defined.
+	Definition *rbac.Role
+
+	permissions []string         // of an access policy, as refusal.Refusal spells them
+	network     *networkSettings // of an Opened
+	content     *refusal.Content // what a read must show
+	digest      uint64           // of the request
+	collection  string           // of a new directory object
+	owners      []string         // deleting any of them undoes the write too
+}
+
+var noParticulars Particulars
 
 // A tenant and a key are hashes, to keep the journal small.
 type (
@@ -119,6 +128,7 @@ func (j *Journal) add(who token.Identity, subject string, w Write) {
 	defer j.mu.Unlock()
 	j.serial++
 	w.At = cmp.Or(w.At, time.Now())
+	w.Particulars = cmp.Or(w.Particulars, &noParticulars)
 	w.serial = j.serial
 	w.Limit = cmp.Or(w.Limit, effects[w.Effect].limit)
 	w.tenant = tenantOf(who)
@@ -267,7 +277,7 @@ func (w Write) Detail() string {
 
 // undone reports whether a later write has replaced w, or has deleted what it wrote.
 func (j *Journal) undone(w *Write) bool {
-	if w.ended || w.removal {
+	if w.ended || w.lasting {
 		return w.ended
 	}
 	deletedSince := func(id string) bool { return j.deletedAfter(w, id) }

@@ -76,7 +76,8 @@ func opened(x exchange) {
 	isRule := x.isChild("firewallrules") || x.isChild("networkrulesets")
 	// The rules that a resource is created with hold from the start.
 	creates := x.is(http.MethodPut) && (x.status() == http.StatusCreated || x.status() == http.StatusAccepted)
-	changesResource := x.id == resource && resource != x.id.Container() && !creates
+	hasHost := resource != x.id.Container() && !isAny(resource, removableTypes)
+	changesResource := x.id == resource && hasHost && !creates
 	if !x.is(http.MethodPut) && !x.is(http.MethodPatch) || !isRule && !changesResource {
 		return
 	}
@@ -90,7 +91,7 @@ func opened(x exchange) {
 	}
 	id, name := x.subject+"/network", strings.ToLower(resource.Name())
 	x.journal.amend(x.who, Opened, name, func(earlier *Write) { earlier.ended = earlier.ended || earlier.ID == id })
-	x.add(name, Write{Effect: Opened, ID: id, Scope: resource, network: &settings})
+	x.add(name, Write{Effect: Opened, ID: id, Scope: resource, Particulars: &Particulars{network: &settings}})
 }
 
 func refusesAdmitted(a Answer, w Write) bool {

@@ -154,6 +154,7 @@ func (x exchange) observeMissing() {
 func (x exchange) undo(id string) {
 	if x.resp != nil { // what may still be there goes on explaining refusals
 		x.add(id, Write{Effect: Deleted, ID: id})
+		x.journal.end(x.who, Created, id) // for good: there is room for more creations than deletions
 	}
 }
 

@@ -83,7 +83,7 @@ func unlocked(x exchange) {
 	locked := x.id.Parent().Key()
 	switch x.req.Method {
 	case http.MethodDelete:
-		x.add(locked, Write{Effect: Unlocked, ID: x.subject, removal: true})
+		x.add(locked, Write{Effect: Unlocked, ID: x.subject, lasting: true})
 	case http.MethodPut:
 		x.journal.end(x.who, Unlocked, locked)
 	}
@@ -117,7 +117,7 @@ func exempted(x exchange) {
 		lifted = strings.ToLower(scope.Tidy(sent.Properties.PolicyAssignmentID))
 	}
 	if lifted != "" {
-		w := Write{Effect: Exempted, ID: x.subject, removal: x.is(http.MethodDelete)}
+		w := Write{Effect: Exempted, ID: x.subject, lasting: x.is(http.MethodDelete)}
 		x.add(lifted, w)
 		x.add(x.id.Parent().Key(), w)
 	}

@@ -112,7 +112,7 @@ func (j *Journal) resolve(who token.Identity, subject string) string {
 		return subject
 	}
 	if w, found := j.Latest(who, Named, object, time.Hour); found {
-		return w.object + subject[len(object):]
+		return w.ID + subject[len(object):]
 	}
 	return subject
 }

@@ -54,7 +54,8 @@ func revised(x exchange) {
 	if same {
 		return
 	}
-	w := Write{Effect: Revised, ID: thing, content: new(refusal.ContentOf(x.resp)), digest: digest, current: x.item.Part == ""}
+	w := Write{Effect: Revised, ID: thing, current: x.item.Part == ""}
+	w.Particulars = &Particulars{content: new(refusal.ContentOf(x.resp)), digest: digest}
 	if w.current {
 		x.journal.end(x.who, Revised, thing)
 	}
@@ -112,7 +113,8 @@ func patched(x exchange) {
 		return
 	}
 	maps.DeleteFunc(sent, func(name string, value uint64) bool { return value == 0 || strings.Contains(name, "@") })
-	x.add(x.subject, Write{Effect: Patched, ID: x.subject, content: &refusal.Content{Scalars: sent}, digest: digest, honoured: time.Now()})
+	particulars := &Particulars{content: &refusal.Content{Scalars: sent}, digest: digest}
+	x.add(x.subject, Write{Effect: Patched, ID: x.subject, honoured: time.Now(), Particulars: particulars})
 }
 
 func showsOtherValues(a Answer, w Write) bool {
