@@ -138,5 +138,5 @@ func (x *exchange) mayHaveActed() bool {
 // mayHaveApplied reports whether a write that failed with err may have taken effect all the same.
 func (x *exchange) mayHaveApplied(err error) bool {
 	fault := refusal.Transient(err) && !refusal.Throttled(err) && refusal.UnknownHost(err) == ""
-	return x.sent != nil && (fault || x.lostBelow || refusal.HasCode(err, "RoleAssignmentExists"))
+	return x.sent != nil && (fault || x.lostBelow)
 }

@@ -82,9 +82,8 @@ type pipelineSender struct{ req *policy.Request }
 
 func (s pipelineSender) send(ctx context.Context, body *replay) answer {
 	req := s.req
-	// A lost answer matters most where a repeat acts twice, or is refused because the first made a new group.
 	var write *azsdk.Write
-	if raw := req.Raw(); raw.Method == http.MethodPost || raw.Method == http.MethodPut && scope.Scope(raw.URL.Path).IsGroup() {
+	if repeatDiffers(req.Raw()) {
 		write = &azsdk.Write{Context: ctx}
 		ctx = write
 	}
@@ -102,6 +101,15 @@ func (s pipelineSender) send(ctx context.Context, body *replay) answer {
 	}
 	resp, err := req.Next()
 	return answer{sent: req.Raw(), resp: resp, err: err, lostBelow: write != nil && write.MayHaveApplied()}
+}
+
+// repeatDiffers reports whether it matters that azcore has repeated a request whose answer was lost. A POST may act
+// twice, a DELETE finds nothing left, and a PUT is refused because the first made a new group.
+func repeatDiffers(req *http.Request) bool {
+	if req.Method == http.MethodPut {
+		return scope.Scope(req.URL.Path).IsGroup()
+	}
+	return req.Method == http.MethodPost || req.Method == http.MethodDelete
 }
 
 // setToken does nothing, because the pipeline asks the credential itself.

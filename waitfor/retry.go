@@ -29,8 +29,9 @@ import (
 // then return runtime.NewResponseError of the failed one itself.
 //
 // Retry learns from op's writes as a Policy would. If op has read an answer that contradicts one of them, or one in
-// the Tracker, it is run again even if it returned nil. An op that has created something with a POST is not: that ends
-// in ErrTimeout. Put the Policy on its client, which repeats only the read.
+// the Tracker, it is run again even if it returned nil. An op that has created something with a POST is not, nor after
+// any refusal one that has done so in two runs: that ends in ErrTimeout. Put the Policy on its client, which repeats only
+// the one request.
 //
 // Retry never resubmits after a refused poll (ReasonPollRefused) or a deployment that may be partly
 // applied. Waits do not nest: a retrypolicy.Policy within op and Retry share one limit.
@@ -50,33 +51,42 @@ type retrying struct {
 	*wait.Engine
 	op      func(context.Context) error
 	began   time.Time
+	created bool          // a run has created something with a POST
 	refused *http.Request // in the last run that was refused
 }
 
 func (r *retrying) try(ctx context.Context) wait.Outcome {
 	responses, unseen, err := wait.Watch(ctx, r.op)
 	stale := r.Review(ctx, unseen, r.began)
-	if !isAzures(err) {
+	if isOwn(err) {
 		if failed := hiddenFailure(responses); failed != nil {
 			err = errors.Join(err, runtime.NewResponseError(failed))
 		}
 	}
 	o := wait.Outcome{Err: err, Refusal: refusal.FromError(err)}
-	if !isAzures(err) && o.Refusal == nil {
-		o.Refusal = stale // op's result may rest on it
+	if stale != nil && mayRestOnARead(o) {
+		o.Refusal = stale
 	}
-	if o.Refusal != nil && reason.Ordinary(o.Refusal.Reason) {
-		o.Unrepeatable = slices.ContainsFunc(responses, createsByPost)
+	// An op that looks before it creates makes nothing on its second run. But what it looks at may be stale too.
+	if slices.ContainsFunc(responses, createsByPost) {
+		o.Unrepeatable = r.created || isOrdinary(o.Refusal)
+		r.created = true
+	}
+	switch {
+	case isOrdinary(o.Refusal):
 		return o
-	}
-	if err == nil {
+	case err == nil:
 		r.noteSuccesses(responses)
 		return o
 	}
+	return r.failed(o, responses)
+}
+
+// failed adds to the outcome of a run that has failed what its responses show.
+func (r *retrying) failed(o wait.Outcome, responses []*http.Response) wait.Outcome {
 	if o.Refusal == nil || o.Refusal.Request == nil {
 		// A throttled request was not processed. But a throttled read may be the poll of one that was.
-		last := refusal.Response(err)
-		o.Harmless = refusal.Throttled(err) && last != nil && last.Request != nil && !refusal.IsRead(last.Request.Method)
+		o.Harmless = refusal.Throttled(o.Err) && answersAWrite(o.Err)
 		// The context can end after the write that was refused has gone through, while op polls it.
 		o.Accepted = r.refused != nil && acceptance(responses, r.refused) != nil
 		return o
@@ -95,14 +105,32 @@ func (r *retrying) try(ctx context.Context) wait.Outcome {
 	return o
 }
 
-// isAzures reports whether err comes from a request or a wait, as against op's own logic.
-func isAzures(err error) bool {
-	return refusal.Response(err) != nil || errors.As(err, new(*Error)) || refusal.Transient(err)
+// isOwn reports whether err is nil or comes from op's own logic, as against a request or a wait.
+func isOwn(err error) bool {
+	return refusal.Response(err) == nil && !errors.As(err, new(*Error)) && !refusal.Transient(err)
+}
+
+func isOrdinary(r *refusal.Refusal) bool { return r != nil && reason.Ordinary(r.Reason) }
+
+func answersAWrite(err error) bool {
+	resp := refusal.Response(err)
+	return resp != nil && resp.Request != nil && !refusal.IsRead(resp.Request.Method)
+}
+
+// mayRestOnARead reports whether a run might have ended otherwise after another answer to one of its reads: by op's own
+// logic, or with a write that Azure turned down, such as the create after a false "not found".
+func mayRestOnARead(o wait.Outcome) bool {
+	turnedDown := answersAWrite(o.Err) && !refusal.Transient(o.Err) && refusal.Status(o.Err) >= http.StatusBadRequest
+	return (o.Refusal == nil || isOrdinary(o.Refusal)) && (isOwn(o.Err) || turnedDown)
 }
 
 // createsByPost reports whether a response made something that the same request would make a second time.
 func createsByPost(resp *http.Response) bool {
-	return resp.Request != nil && resp.Request.Method == http.MethodPost && resp.StatusCode == http.StatusCreated
+	if resp.Request == nil || resp.Request.Method != http.MethodPost || resp.StatusCode >= http.StatusMultipleChoices {
+		return false
+	}
+	verb := strings.ToLower(path.Base(resp.Request.URL.Path))
+	return resp.StatusCode == http.StatusCreated || slices.Contains([]string{"create", "import", "rotate", "addpassword", "addkey"}, verb)
 }
 
 // noteSuccesses ends what is remembered against the requests of an operation that has succeeded.

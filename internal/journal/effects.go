@@ -2,8 +2,6 @@ package journal
 
 import (
 	"time"
-
-	"github.com/azsettle/azsettle/internal/reason"
 )
 
 // An Effect is one thing that a write does. A request may have several, which are filed in this order.
@@ -11,7 +9,7 @@ type Effect uint8
 
 // The effects.
 const (
-	// existence.go
+	// existence.go, graph.go and vault.go
 	Deleted Effect = iota // something was deleted, or its creation failed; this only undoes other writes
 	Removed               // something whose deletion is final has gone
 	Named                 // a directory object has a name besides its ID
@@ -35,7 +33,7 @@ const (
 	Joined    // a principal got a group membership, a directory role or a Graph permission
 	Requested // a PIM request for any of those awaits an approver
 
-	// obstacles.go
+	// obstacles.go and network.go
 	Freed      // a name, or a role definition, is no longer in use
 	Unlocked   // a lock was deleted
 	Exempted   // a policy assignment was deleted, or an exemption made
@@ -98,9 +96,9 @@ func init() {
 		Joined:    {room: 256, changesAccess: true, record: joined, subjects: sender, contradictedBy: refusesGrant},
 		Requested: {room: 128, record: requested, subjects: principal, contradictedBy: refusesGrant},
 
-		Freed: {limit: 5 * minute, room: 256, record: freed, subjects: thingsInUse, contradictedBy: says(reason.InUse, reason.Transition),
+		Freed: {limit: 5 * minute, room: 256, record: freed, subjects: thingsInUse, contradictedBy: saysInUse,
 			detail: "Azure has yet to release "},
-		Unlocked: {limit: 5 * minute, room: 256, changesAccess: true, record: unlocked, subjects: blamed, contradictedBy: says(reason.Locked),
+		Unlocked: {limit: 5 * minute, room: 256, changesAccess: true, record: unlocked, subjects: blamed, contradictedBy: enforcesDeletedLock,
 			liftsEach: true, detail: "Azure still enforces the deleted lock "},
 		Exempted: {limit: 30 * minute, room: 256, changesAccess: true, record: exempted, subjects: blamed, contradictedBy: enforcesLiftedPolicy,
 			liftsEach: true, detail: "a policy was lifted by a change to "},
@@ -114,6 +112,7 @@ func init() {
 // The types of resource whose writes have effects of their own.
 const (
 	aliases              = "Microsoft.Subscription/aliases"
+	configurationStores  = "Microsoft.AppConfiguration/configurationStores"
 	deployments          = "Microsoft.Resources/deployments"
 	identities           = "Microsoft.ManagedIdentity/userAssignedIdentities"
 	locks                = "Microsoft.Authorization/locks"

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"net/http"
 	"path"
-	"regexp"
 	"strings"
 	"time"
 
@@ -20,7 +19,7 @@ func (x exchange) deletedThing() string {
 	switch {
 	case x.item.Verb == "recover", x.purgesVault():
 		return x.subject // the deleted record
-	case x.req.Method != http.MethodDelete:
+	case x.req.Method != http.MethodDelete, !x.hasEffects():
 		return ""
 	case x.id.Is(roleDefinitions):
 		return thingOf(x.subject)
@@ -29,42 +28,33 @@ func (x exchange) deletedThing() string {
 }
 
 func deleted(x exchange) {
-	if x.req.Method == http.MethodDelete && !x.hasEffects() {
-		return
-	}
 	if thing := x.deletedThing(); thing != "" {
 		x.undo(thing)
 	}
 	switch {
 	case x.purgesVault(), x.is(http.MethodDelete) && x.id.Is(scope.Vaults):
 		x.undo(vaultSubject(path.Base(x.subject)))
+	case x.is(http.MethodDelete) && x.id.Is(configurationStores):
+		x.undo(stores + path.Base(x.subject))
 	case x.is(http.MethodPut) && x.id.Is(scope.Vaults): // perhaps recovered
 		x.journal.end(x.who, Created, deletedVaults+path.Base(x.subject))
-	case x.req.Method == http.MethodDelete && x.collection == "applications":
-		x.undo(someApplication)
+	case refusal.IsGraph(x.req):
+		x.deleteInGraph()
 	}
 }
 
-// someApplication owns the new service principals whose application is not known. Deleting any may delete them.
-const someApplication = directory + "applications:"
-
-// generatedID matches the names that Graph makes up, and a user's. Deleting a setting with a fixed name only resets it.
-var generatedID = regexp.MustCompile(`@|^[\w=-]{22,}$`)
-
 // isRemovable reports whether a read of what the request deletes must fail once that has finished.
 func (x exchange) isRemovable() bool {
-	switch {
-	case refusal.IsGraph(x.req):
-		return objectOf(x.subject) == x.subject || generatedID.MatchString(path.Base(x.subject))
-	case x.isItem():
-		return true
+	if refusal.IsGraph(x.req) {
+		return x.isGraphObject()
 	}
-	return isAny(x.id, removableTypes) || x.id.Parent().Is(identities) && x.isChild("federatedidentitycredentials")
+	isCredential := x.id.Parent().Is(identities) && x.isChild("federatedidentitycredentials")
+	return x.isItem() || isCredential || isAny(x.id, removableTypes)
 }
 
 func removed(x exchange) {
 	if x.is(http.MethodPut) && x.id.Is(deployments) {
-		x.journal.endWithin(x.who, Removed, x.id.Parent()) // its template may make any of them again
+		x.journal.amendWithin(x.who, Removed, x.id.Parent().Key(), end) // its template may make any of them again
 	}
 	finished := x.status() == http.StatusOK || x.status() == http.StatusNoContent
 	thing := x.deletedThing()
@@ -83,103 +73,31 @@ func thingRead(a Answer) []string { return []string{thingOf(requestSubject(a))} 
 
 func showsRemoved(a Answer, w Write) bool {
 	shown := a.Refusal.Shown
-	id, hasID := scope.GUID(path.Base(w.ID))
-	namesake := hasID && shown.ID != "" && !strings.Contains(shown.ID, id)
+	id, isObject := scope.GUID(strings.TrimPrefix(w.ID, directory))
+	namesake := isObject && shown.ID != "" && shown.ID != id // read by a name that another object has taken
 	madeAgain := shown.Created.After(w.content.Created)
 	return a.Refusal.Reason == reason.Outdated && !namesake && !madeAgain
 }
 
-// A graphObject is the answer to a creation in Microsoft Graph.
-type graphObject struct {
-	ID, AppID, UniqueName, UserPrincipalName, PrincipalID, ResourceID string
-
-	subject, collection string
-}
-
-// newGraphObjects returns what a request has created or restored in Microsoft Graph.
-func (x exchange) newGraphObjects() []graphObject {
-	restores := x.req.Method == http.MethodPost && strings.HasPrefix(x.subject, "/graph/directory/deleteditems/") && path.Base(x.subject) == "restore"
-	if !refusal.IsGraph(x.req) || x.status() != http.StatusCreated && !restores {
-		return nil
-	}
-	var answer struct {
-		graphObject
-		Application, ServicePrincipal graphObject // from a template
-	}
-	refusal.DecodeResponse(x.resp, &answer)
-	at := func(collectionPath string, o graphObject) graphObject {
-		o.subject, o.collection = graphSubject(collectionPath + "/" + strings.ToLower(o.ID))
-		return o
-	}
-	switch {
-	case answer.Application.ID != "":
-		return []graphObject{at("/v1.0/applications", answer.Application), at("/v1.0/serviceprincipals", answer.ServicePrincipal)}
-	case restores:
-		answer.ID = path.Base(parentOf(x.subject))
-		return []graphObject{at("/v1.0/directoryobjects", answer.graphObject)}
-	case answer.ID == "":
-		return nil
-	case x.req.Method != http.MethodPost: // an upsert, at a name of the caller's choosing
-		return []graphObject{at(parentOf(graphKey.ReplaceAllString(x.path, "/key")), answer.graphObject)}
-	case path.Base(x.path) == "members": // a group, made in an administrative unit
-		return []graphObject{at("/v1.0/directoryobjects", answer.graphObject)}
-	}
-	return []graphObject{at(x.path, answer.graphObject)}
-}
-
-func named(x exchange) {
-	for _, o := range x.newGraphObjects() {
-		for key, value := range map[string]string{"appid=": o.AppID, "uniquename=": o.UniqueName, "": o.UserPrincipalName} {
-			if value != "" && objectOf(o.subject) == o.subject {
-				x.add(otherName(o.collection, key+value), Write{Effect: Named, ID: o.subject, lasting: true})
-			}
-		}
-	}
-}
-
 func created(x exchange) {
 	switch {
-	case x.is(http.MethodPut), x.req.Method == http.MethodPut && strings.HasPrefix(x.subject, "/stores/"):
+	case x.is(http.MethodPut) && x.id.Is(roleDefinitions):
+		x.create(x.subject)
+		if id := refusal.ContentOf(x.resp).ID; id != "" && id != x.subject { // that of a resource group's role is the subscription's
+			x.create(id)
+		}
+	case x.is(http.MethodPut), x.req.Method == http.MethodPut && strings.HasPrefix(x.subject, stores):
 		x.create(x.subject)
 	case x.is(http.MethodDelete) && x.id.Is(scope.Vaults) && x.status() == http.StatusOK:
 		x.create(deletedVaults + path.Base(x.subject))
 	case x.softDeletesItem():
 		x.create(x.deletedItem())
 	case x.writesItem():
-		item := x.writtenItem()
-		x.create(thingOf(item))
-		x.create(item)
+		x.create(thingOf(x.writtenItem()))
+		x.create(x.writtenItem())
 	case refusal.IsGraph(x.req):
 		x.createInGraph()
 	}
-}
-
-func (x exchange) createInGraph() {
-	objects := x.newGraphObjects()
-	if objects == nil && x.status() == http.StatusCreated {
-		x.journal.endWithin(x.who, Removed, scope.Scope(x.subject)) // it has a key other than an ID, so it may be any of them
-	}
-	for _, o := range objects {
-		o.subject = x.journal.resolve(x.who, o.subject)
-		x.journal.end(x.who, Removed, o.subject)
-		particulars := &Particulars{collection: o.collection, owners: x.ownersOf(o)}
-		x.add(o.subject, Write{Effect: Created, ID: o.subject, Limit: directoryLimit, Particulars: particulars})
-	}
-}
-
-// ownersOf returns the objects whose deletion deletes a new one too.
-func (x exchange) ownersOf(o graphObject) []string {
-	if o.collection == "serviceprincipals" && objectOf(o.subject) == o.subject {
-		name := otherName("applications", "appid="+o.AppID)
-		if application := x.journal.resolve(x.who, name); application != name {
-			return []string{application}
-		}
-		return []string{someApplication}
-	}
-	if o.PrincipalID != "" {
-		return []string{directory + strings.ToLower(o.PrincipalID), directory + strings.ToLower(o.ResourceID)}
-	}
-	return nil
 }
 
 // create files a creation. One that is known to change nothing, or that may not have happened, is given no more time
@@ -233,15 +151,6 @@ func saysMissing(a Answer) bool {
 func missesCreated(a Answer, w Write) bool {
 	notThereYet := saysMissing(a) || a.Refusal.Reason == reason.Directory || a.Refusal.Reason == reason.Transition
 	return notThereYet && !inOtherCollection(a, w)
-}
-
-// inOtherCollection reports whether a request asks for a directory object as one of another type.
-func inOtherCollection(a Answer, w Write) bool {
-	if w.collection == "" || w.collection == "directoryobjects" || a.Refusal.Request == nil {
-		return false
-	}
-	subject, collection := graphSubject(strings.ToLower(scope.Tidy(a.Refusal.Request.URL.Path)))
-	return objectOf(subject) == w.ID && collection != w.collection && collection != "directoryobjects"
 }
 
 func host(a Answer) []string { return []string{scope.HostName(hostOf(a))} }

@@ -27,7 +27,6 @@ func assigned(x exchange) {
 	role, _ := scope.TrailingGUID(sent.Properties.RoleDefinitionID)
 	if grantee != "" && role != "" {
 		x.add(grantee, Write{Effect: Assigned, ID: x.subject, Scope: x.id.Parent(), Role: role})
-		x.journal.end(x.who, Freed, definitionID(role))
 	}
 }
 

@@ -51,6 +51,7 @@ type Write struct {
 	current bool // of a Revised: it is the version that a read gets without naming one
 	alone   bool // of a Deleted: only the writes of this very ID are undone, and what lies within it stands
 	lasting bool // no deletion undoes it: it is a name, or has itself taken something away
+	held    bool // it has held a read back
 	ended   bool // by a later write
 }
 
@@ -61,12 +62,13 @@ type Particulars struct {
 	// Definition is the role that is defined.
 	Definition *rbac.Role
 
-	permissions []string         // of an access policy, as refusal.Refusal spells them
-	network     *networkSettings // of an Opened
-	content     *refusal.Content // what a read must show
-	digest      uint64           // of the request
-	collection  string           // of a new directory object
-	owners      []string         // deleting any of them undoes the write too
+	permissions   []string         // of an access policy, as refusal.Refusal spells them
+	network       *networkSettings // of an Opened
+	content       *refusal.Content // what a read must show
+	digest        uint64           // of the request
+	deletesLocked bool             // of an Unlocked: the program has since locked the scope against deletion
+	collection    string           // of a new directory object
+	owners        []string         // deleting any of them undoes the write too
 }
 
 var noParticulars Particulars
@@ -175,20 +177,34 @@ func (j *Journal) amend(who token.Identity, e Effect, subject string, edit func(
 	}
 }
 
-// end ends the writes on a subject, because a later one says otherwise.
-func (j *Journal) end(who token.Identity, e Effect, subject string) {
-	j.amend(who, e, subject, func(w *Write) { w.ended = true })
-}
-
-// endWithin ends the writes whose ID lies within another.
-func (j *Journal) endWithin(who token.Identity, e Effect, id scope.Scope) {
+// amendWithin edits the writes whose ID is or lies within another.
+func (j *Journal) amendWithin(who token.Identity, e Effect, id string, edit func(*Write)) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	for _, w := range j.order[e] {
-		if w.tenant == tenantOf(who) && id.Contains(scope.Scope(w.ID)) {
-			w.ended = true
+		if w.tenant == tenantOf(who) && scope.Scope(id).Contains(scope.Scope(w.ID)) {
+			edit(w)
 		}
 	}
+}
+
+// end ends a write, because a later one says otherwise.
+func end(w *Write) { w.ended = true }
+
+// honour begins a write's last minute, unless that has begun.
+func honour(w *Write) { w.honoured = cmp.Or(w.honoured, time.Now()) }
+
+func (j *Journal) end(who token.Identity, e Effect, subject string) { j.amend(who, e, subject, end) }
+
+func (j *Journal) honour(who token.Identity, e Effect, subject string) {
+	j.amend(who, e, subject, honour)
+}
+
+// has reports whether any write is filed under a subject, live or not.
+func (j *Journal) has(who token.Identity, e Effect, subject string) bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.filed(tenantOf(who), e, subject) != nil
 }
 
 // Contradicted returns the live writes that an answer contradicts, newest first.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/azsettle/azsettle/internal/rbac"
 	"github.com/azsettle/azsettle/internal/reason"
 	"github.com/azsettle/azsettle/internal/refusal"
 	"github.com/azsettle/azsettle/internal/scope"
@@ -27,6 +28,9 @@ type networkSettings struct {
 	NetworkACLs, NetworkRuleSet  networkRules
 	PublicNetworkAccess          string
 	StartIPAddress, EndIPAddress string // of a firewall rule
+
+	// needed is how surely they must let a client in, for its refusal to be lag.
+	needed rbac.Match
 }
 
 // rules returns whichever rules were sent, and whether there were any.
@@ -39,22 +43,25 @@ func (s networkSettings) rules() (networkRules, bool) {
 	return networkRules{}, false
 }
 
-// mayAdmit reports whether the settings may let a client in. Most services do not tell its address.
-func (s networkSettings) mayAdmit(client netip.Addr) bool {
+// admits reports whether the settings let a client in. Most services do not tell its address.
+func (s networkSettings) admits(client netip.Addr) rbac.Match {
 	rules, hasRules := s.rules()
 	switch {
 	case strings.EqualFold(s.PublicNetworkAccess, "Disabled"):
-		return false
 	case s.StartIPAddress != "":
-		return !client.IsValid() || s.spans(client)
+		if !client.IsValid() || s.spans(client) {
+			return rbac.Maybe
+		}
 	case !hasRules, strings.EqualFold(rules.DefaultAction, "Allow"):
-		return true
-	case !client.IsValid():
-		return len(rules.IPRules)+len(rules.VirtualNetworkRules) > 0
-	case client.IsPrivate():
-		return len(rules.VirtualNetworkRules) > 0
+		return rbac.Yes
+	case slices.ContainsFunc(rules.IPRules, func(r ipRule) bool { return r.contains(client) }):
+		return rbac.Yes
+	case !client.IsValid() && len(rules.IPRules)+len(rules.VirtualNetworkRules) > 0:
+		return rbac.Maybe
+	case client.IsPrivate() && len(rules.VirtualNetworkRules) > 0:
+		return rbac.Maybe
 	}
-	return slices.ContainsFunc(rules.IPRules, func(r ipRule) bool { return r.contains(client) })
+	return rbac.No
 }
 
 func (s networkSettings) spans(client netip.Addr) bool {
@@ -71,31 +78,50 @@ func (r ipRule) contains(client netip.Addr) bool {
 	return text == client.String()
 }
 
+// writesNetworkRules reports whether the request writes a resource that may have a host, or one of its rules.
+func (x exchange) writesNetworkRules() bool {
+	if !x.is(http.MethodPut) && !x.is(http.MethodPatch) {
+		return false
+	}
+	if x.id != x.id.Resource() {
+		return x.isChild("firewallrules") || x.isChild("networkrulesets")
+	}
+	return x.id != x.id.Container() && !isAny(x.id, removableTypes)
+}
+
+// createsResource reports whether the answer shows a new top-level resource. A vault's has status 200 either way.
+func (x exchange) createsResource() bool {
+	var answer refusal.OperationStatus
+	if x.id.Is(scope.Vaults) {
+		refusal.DecodeResponse(x.resp, &answer)
+	}
+	isNew := x.status() == http.StatusCreated || x.status() == http.StatusAccepted || answer.Properties.ProvisioningState == "RegisteringDns"
+	return isNew && x.is(http.MethodPut) && x.id == x.id.Resource()
+}
+
 func opened(x exchange) {
-	resource := x.id.Resource()
-	isRule := x.isChild("firewallrules") || x.isChild("networkrulesets")
-	// The rules that a resource is created with hold from the start.
-	creates := x.is(http.MethodPut) && (x.status() == http.StatusCreated || x.status() == http.StatusAccepted)
-	hasHost := resource != x.id.Container() && !isAny(resource, removableTypes)
-	changesResource := x.id == resource && hasHost && !creates
-	if !x.is(http.MethodPut) && !x.is(http.MethodPatch) || !isRule && !changesResource {
+	if !x.writesNetworkRules() {
 		return
 	}
 	var sent struct{ Properties networkSettings }
 	refusal.DecodeRequest(x.req, &sent)
 	settings := sent.Properties
 	_, hasRules := settings.rules()
-	replacesAll := x.is(http.MethodPut) && x.id.Is(scope.Vaults)
-	if !hasRules && !replacesAll && settings.PublicNetworkAccess == "" && settings.StartIPAddress == "" {
+	resetsRules := x.is(http.MethodPut) && x.id.Is(scope.Vaults)
+	if !hasRules && !resetsRules && settings.PublicNetworkAccess == "" && settings.StartIPAddress == "" {
 		return
 	}
-	id, name := x.subject+"/network", strings.ToLower(resource.Name())
-	x.journal.amend(x.who, Opened, name, func(earlier *Write) { earlier.ended = earlier.ended || earlier.ID == id })
-	x.add(name, Write{Effect: Opened, ID: id, Scope: resource, Particulars: &Particulars{network: &settings}})
+	settings.needed = rbac.Maybe
+	if x.createsResource() { // it had no older rules that could still be in force
+		settings.needed = rbac.Yes
+	}
+	id, name := x.subject+"/network", strings.ToLower(x.id.Resource().Name())
+	x.journal.amendWithin(x.who, Opened, id, end)
+	x.add(name, Write{Effect: Opened, ID: id, Scope: x.id.Resource(), Particulars: &Particulars{network: &settings}})
 }
 
 func refusesAdmitted(a Answer, w Write) bool {
 	// The table of refusals knows how the firewalls of vaults and storage accounts answer.
-	mayBeFirewall := a.Refusal.Reason == reason.Forbidden && w.Scope.HostType() == ""
-	return (a.Refusal.Reason == reason.Firewall || mayBeFirewall) && w.Scope.Serves(hostOf(a)) && w.network.mayAdmit(a.Refusal.Client)
+	mayBeFirewall := a.Refusal.Reason == reason.Firewall || a.Refusal.Reason == reason.Forbidden && w.Scope.HostType() == ""
+	return mayBeFirewall && w.Scope.Serves(hostOf(a)) && w.network.admits(a.Refusal.Client) >= w.network.needed
 }

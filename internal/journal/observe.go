@@ -65,6 +65,9 @@ func (j *Journal) Observe(who token.Identity, resp *http.Response, since time.Ti
 	case read && x.observePoll():
 	case read && resp.StatusCode == http.StatusNotFound:
 		x.observeMissing()
+	case resp.StatusCode == http.StatusConflict && refusal.HasCode(refusal.AsError(resp), "RoleAssignmentExists"):
+		x.resp = nil // somebody has made it, perhaps just now
+		assigned(x)
 	case resp.StatusCode >= http.StatusMultipleChoices:
 	case read:
 		x.observeSuccess()
@@ -95,6 +98,9 @@ func (x exchange) observeRead(since time.Time) *refusal.Refusal {
 		return outdated
 	}
 	x.journal.honour(x.who, Created, x.subject)
+	if object := objectOf(x.subject); object != "" {
+		x.journal.honour(x.who, Created, object)
+	}
 	x.journal.honour(x.who, Updated, x.subject)
 	x.observeDecision()
 	return nil
@@ -150,12 +156,15 @@ func (x exchange) observeMissing() {
 	}
 }
 
-// undo undoes the writes of an ID, and of all within it.
+// undo undoes the writes of an ID, and of all within it. If the request only may have been applied, what may still be
+// there goes on explaining refusals, but a 404 for it may be true.
 func (x exchange) undo(id string) {
-	if x.resp != nil { // what may still be there goes on explaining refusals
-		x.add(id, Write{Effect: Deleted, ID: id})
-		x.journal.end(x.who, Created, id) // for good: there is room for more creations than deletions
+	if x.resp == nil {
+		x.journal.amendWithin(x.who, Created, id, honour)
+		return
 	}
+	x.add(id, Write{Effect: Deleted, ID: id})
+	x.journal.end(x.who, Created, id) // for good: there is room for more creations than deletions
 }
 
 // undoOnly undoes the writes of one ID, and leaves those within it.
@@ -167,7 +176,7 @@ func (x exchange) undoOnly(id string) {
 func onBody[T any](resp *http.Response, use func(T)) {
 	decode := func(body []byte) {
 		var value T
-		if json.Unmarshal(body, &value) == nil { // any other shape tells us nothing
+		if json.Unmarshal(refusal.Unzipped(resp.Header, body, refusal.MaxBody), &value) == nil { // any other shape tells us nothing
 			use(value)
 		}
 	}

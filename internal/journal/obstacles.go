@@ -11,50 +11,53 @@ import (
 	"github.com/azsettle/azsettle/internal/scope"
 )
 
-// says is the test for a write that every answer with one of the reasons contradicts.
-func says(reasons ...reason.Reason) func(Answer, Write) bool {
-	return func(a Answer, _ Write) bool { return slices.Contains(reasons, a.Refusal.Reason) }
-}
-
 // A roleRecord is a role definition or assignment.
 type roleRecord struct {
-	Properties struct{ RoleName, RoleDefinitionID string }
+	Properties struct{ RoleName, RoleDefinitionID, PrincipalID string }
 }
 
-func (r roleRecord) nameSubject() string {
-	return "/rolenames/" + strings.ToLower(r.Properties.RoleName)
+// key is the subject of what no two records may share: a definition's name, or an assignment's scope, principal and role.
+func (r roleRecord) key(id scope.Scope) string {
+	if id.Is(roleDefinitions) {
+		return "/rolenames/" + strings.ToLower(r.Properties.RoleName)
+	}
+	return strings.ToLower(path.Join("/grants", string(id.Parent()), r.Properties.PrincipalID, path.Base(r.role())))
 }
+
+// role is the subject of an assignment's definition.
+func (r roleRecord) role() string {
+	guid, _ := scope.TrailingGUID(r.Properties.RoleDefinitionID)
+	return definitionID(guid)
+}
+
+func isRoleRecord(id scope.Scope) bool { return id.Is(roleDefinitions) || id.Is(roleAssignments) }
 
 func freed(x exchange) {
-	if x.resp == nil {
-		return
-	}
-	// A restore's path does not name its item.
-	anyRestore := itemSubject(x.req, refusal.Item{Collection: x.item.Collection, Name: "restore"})
-	var deleted roleRecord
+	var record roleRecord
 	switch {
 	case x.purgesVault():
 		x.free(vaultSubject(path.Base(x.subject)))
 	case x.purgesItem():
 		x.free(x.liveItem())
-		x.free(anyRestore)
+		x.free(parentOf(x.liveItem()) + "/restore") // whose path does not name its item
 	case x.item.Verb == "recover":
 		x.free(x.liveItem())
+	case x.resp == nil:
 	case x.setsItem():
 		x.journal.end(x.who, Freed, thingOf(x.writtenItem()))
 		x.journal.end(x.who, Freed, x.subject)
-	case x.is(http.MethodDelete) && x.id.Is(roleDefinitions):
-		refusal.DecodeResponse(x.resp, &deleted)
-		x.free(deleted.nameSubject())
-	case x.is(http.MethodDelete) && x.id.Is(roleAssignments):
-		refusal.DecodeResponse(x.resp, &deleted)
-		if role, ok := scope.TrailingGUID(deleted.Properties.RoleDefinitionID); ok {
-			x.free(definitionID(role))
+	case x.is(http.MethodDelete) && isRoleRecord(x.id):
+		refusal.DecodeResponse(x.resp, &record)
+		x.free(record.key(x.id))
+		if x.id.Is(roleAssignments) {
+			x.free(record.role())
+			x.free(x.subject)
 		}
-	case x.is(http.MethodPut) && x.id.Is(roleDefinitions):
-		var sent roleRecord
-		refusal.DecodeRequest(x.req, &sent)
-		x.journal.end(x.who, Freed, sent.nameSubject())
+	case x.is(http.MethodPut) && isRoleRecord(x.id):
+		refusal.DecodeRequest(x.req, &record)
+		x.journal.end(x.who, Freed, record.key(x.id))
+		x.journal.end(x.who, Freed, record.role())
+		x.journal.end(x.who, Freed, x.subject)
 	}
 }
 
@@ -64,16 +67,20 @@ func thingsInUse(a Answer) []string {
 	r, id := a.Refusal, scope.Scope(requestSubject(a))
 	var sent roleRecord
 	switch {
-	case r.Reason != reason.InUse && r.Reason != reason.Transition:
+	case !saysInUse(a, Write{}):
 		return nil
 	case len(r.Names) > 0:
 		return []string{subjectOf(r.Request, r.Names[0])}
 	case id.Is(scope.Vaults):
 		return []string{vaultSubject(id.Name())}
-	case id.Is(roleDefinitions) && r.Request.Method == http.MethodPut && refusal.DecodeRequest(r.Request, &sent):
-		return []string{sent.nameSubject()}
+	case isRoleRecord(id) && r.Request.Method == http.MethodPut && refusal.DecodeRequest(r.Request, &sent):
+		return []string{sent.key(id), string(id)}
 	}
 	return []string{thingOf(string(id))}
+}
+
+func saysInUse(a Answer, _ Write) bool {
+	return a.Refusal.Reason == reason.InUse || a.Refusal.Reason == reason.Transition
 }
 
 func unlocked(x exchange) {
@@ -83,10 +90,22 @@ func unlocked(x exchange) {
 	locked := x.id.Parent().Key()
 	switch x.req.Method {
 	case http.MethodDelete:
-		x.add(locked, Write{Effect: Unlocked, ID: x.subject, lasting: true})
+		x.add(locked, Write{Effect: Unlocked, ID: x.subject, lasting: true, Particulars: &Particulars{}})
 	case http.MethodPut:
-		x.journal.end(x.who, Unlocked, locked)
+		var sent struct{ Properties struct{ Level string } }
+		refusal.DecodeRequest(x.req, &sent)
+		if strings.EqualFold(sent.Properties.Level, "CanNotDelete") {
+			x.journal.amend(x.who, Unlocked, locked, func(w *Write) { w.deletesLocked = true })
+		} else {
+			x.journal.end(x.who, Unlocked, locked)
+		}
 	}
+}
+
+func enforcesDeletedLock(a Answer, w Write) bool {
+	req := a.Refusal.Request
+	lockedAnew := w.deletesLocked && req != nil && req.Method == http.MethodDelete
+	return a.Refusal.Reason == reason.Locked && !lockedAnew
 }
 
 // blamed returns the locked scopes or policy assignments that an answer names. Without any, it may be one at any scope
@@ -106,7 +125,7 @@ func exempted(x exchange) {
 	var lifted string
 	switch {
 	case x.is(http.MethodPut) && x.id.Is(policyAssignments):
-		x.journal.endWithin(x.who, Exempted, x.id)
+		x.journal.amendWithin(x.who, Exempted, x.subject, end)
 	case x.is(http.MethodDelete) && x.id.Is(policyAssignments):
 		lifted = x.subject
 	case x.is(http.MethodPut) && x.id.Is(policyExemptions):
@@ -145,7 +164,7 @@ func registered(x exchange) {
 
 func subscription(a Answer) []string { return []string{a.Scope.Subscription().Key()} }
 
-// missesProvider takes any registration for a conflict that names no provider: one provider may be speaking for another.
+// missesProvider takes any registration for a conflict that names no provider.
 func missesProvider(a Answer, w Write) bool {
 	names := a.Refusal.Names
 	isRegistered := func(name string) bool { return strings.EqualFold(name, path.Base(w.ID)) }

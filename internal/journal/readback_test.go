@@ -108,6 +108,7 @@ func TestVersionsOfAVaultItem(t *testing.T) {
 		"somebody's newer one":     {past{set}, at("GET", "", "v3", 21), none},
 		"from the same second":     {past{set}, at("GET", "", "v1", 20), revised},
 		"which may be the newer":   {past{set, {pause: time.Minute}}, at("GET", "", "v1", 20), none},
+		"answered out of order":    {past{set, at("PUT", "", "v1", 10)}, at("GET", "", "v1", 10), revised},
 		"an update of the current": {past{at("PATCH", "/v2", "v2", 30)}, at("GET", "", "v2", 20), revised},
 		"an update of an old one":  {past{at("PATCH", "/v1", "v1", 30)}, at("GET", "", "v2", 20), none},
 	})
@@ -121,5 +122,57 @@ func TestRemovedThingsThatComeBack(t *testing.T) {
 		"still being deleted":      {past{{request: "DELETE " + lock, status: 202}}, shown, none},
 		"a minute after it went":   {past{remove, {request: "GET " + lock, status: 404}, {pause: time.Minute}}, shown, none},
 		"perhaps made by template": {past{remove, {request: "PUT " + rg + "/providers/Microsoft.Resources/deployments/d"}}, shown, none},
+	})
+}
+
+func TestDeletionsThatReachFurther(t *testing.T) {
+	var (
+		post       = exchange{request: "POST /v1.0/applications", status: 201, answered: `{"id":"` + oid + `","appId":"` + appID + `"}`}
+		principal  = exchange{request: "POST /v1.0/servicePrincipals", status: 201, answered: `{"id":"` + otherID + `","appId":"` + appID + `"}`}
+		grant      = exchange{request: "POST /v1.0/oauth2PermissionGrants", status: 201, answered: `{"id":"g","clientId":"` + otherID + `"}`}
+		credential = exchange{request: "POST " + app + "/federatedIdentityCredentials", status: 201, answered: `{"id":"` + otherID + `","name":"gh"}`}
+		batch      = exchange{request: "POST /v1.0/$batch", sent: `{"requests":[{"method":"DELETE","url":"applications/` + oid + `"}]}`}
+		secret     = "https://kv.vault.azure.net/secrets/s"
+		method     = "/v1.0/policies/authenticationMethodsPolicy/authenticationMethodConfigurations/microsoftAuthenticator"
+	)
+	runCases(t, cases{
+		"through two owners":     {past{post, principal, grant, {request: "DELETE " + app}}, notFound("GET /v1.0/oauth2PermissionGrants/g", "", ""), none},
+		"not from an owner list": {past{principal, {request: "DELETE " + app + "/owners/" + oid + "/$ref"}}, notFound("GET /v1.0/servicePrincipals/"+otherID, "", ""), created},
+		"in a batch":             {past{post, batch}, notFound("GET "+app, "", ""), none},
+		"a credential by name":   {past{credential, {request: "DELETE " + app + "/federatedIdentityCredentials/GH"}}, exchange{request: "GET " + app + "/federatedIdentityCredentials/" + otherID}, removed},
+		"not to a list":          {past{{request: "DELETE " + secret + "?api-version=7.5"}}, exchange{request: "GET " + secret + "/versions?api-version=7.5"}, none},
+		"not to a setting":       {past{{request: "DELETE " + method}}, exchange{request: "GET " + method}, none},
+	})
+}
+
+func TestWhatIsMadeAgainIsToldFromTheDeletedOne(t *testing.T) {
+	identity := rg + "/providers/Microsoft.ManagedIdentity/userAssignedIdentities/i"
+	with := func(request, principal string) exchange {
+		return exchange{request: request, status: 201, answered: `{"id":"` + principal + `","userPrincipalName":"u@x","properties":{"principalId":"` + principal + `"}}`}
+	}
+	again := past{{request: "DELETE " + rg}, with("PUT "+identity, otherID)}
+	runCases(t, cases{
+		"an identity":    {again, with("GET "+identity, oid), revised},
+		"the new one":    {again, with("GET "+identity, otherID), none},
+		"a user by name": {past{with("POST /v1.0/users", otherID)}, with("GET /v1.0/users/u@x", oid), revised},
+		"under a former": {past{with("POST /v1.0/users", oid), {request: "PATCH /v1.0/users/" + oid, sent: `{"userPrincipalName":"v@x"}`}}, notFound("GET /v1.0/users/u@x", "", ""), none},
+	})
+}
+
+func TestLocks(t *testing.T) {
+	lock := rg + "/providers/Microsoft.Authorization/locks/l"
+	remove := exchange{request: "DELETE " + lock}
+	relock := func(level string) exchange {
+		return exchange{request: "PUT " + lock + "2", sent: `{"properties":{"level":"` + level + `"}}`}
+	}
+	refused := func(method string) exchange {
+		return exchange{request: method + " " + widget, status: 409, answered: `{"error":{"code":"ScopeLocked"}}`}
+	}
+	unlocked := []journal.Effect{journal.Unlocked}
+	runCases(t, cases{
+		"deleted with its scope":   {past{remove, {request: "DELETE " + rg}}, refused("PUT"), unlocked},
+		"swapped for a weaker one": {past{remove, relock("CanNotDelete")}, refused("PUT"), unlocked},
+		"which refuses a delete":   {past{remove, relock("CanNotDelete")}, refused("DELETE"), none},
+		"swapped for an equal one": {past{remove, relock("ReadOnly")}, refused("PUT"), none},
 	})
 }

@@ -26,6 +26,7 @@ import (
 const (
 	directory     = "/directory/"
 	deletedVaults = "/deletedvaults/"
+	stores        = "/stores/"
 )
 
 // subjectOf returns the subject of a path on the host that req is for.
@@ -40,7 +41,7 @@ func subjectOf(req *http.Request, path string) string {
 	}
 	if strings.HasPrefix(lower, "/kv/") && req.Header.Get("Accept-Datetime") == "" { // with it, the read is of the past
 		label := strings.Trim(req.URL.Query().Get("label"), "\x00")
-		return "/stores/" + scope.HostName(req.URL.Host) + path + "?" + label
+		return stores + scope.HostName(req.URL.Host) + path + "?" + label
 	}
 	if item := refusal.ItemOf(req, path); item.Name != "" {
 		return itemSubject(req, item)
@@ -105,16 +106,21 @@ func objectOf(subject string) string {
 	return directory + key
 }
 
-// resolve replaces a directory object's other name with its ID, if the program has created it.
+// resolve replaces the other names in a subject with IDs, where the program has created what they name.
 func (j *Journal) resolve(who token.Identity, subject string) string {
 	object := objectOf(subject)
 	if object == "" {
 		return subject
 	}
-	if w, found := j.Latest(who, Named, object, time.Hour); found {
-		return w.ID + subject[len(object):]
+	subject = j.idOf(who, object) + subject[len(object):]
+	return j.idOf(who, subject) // a federated credential has a name too
+}
+
+func (j *Journal) idOf(who token.Identity, name string) string {
+	if w, found := j.Latest(who, Named, name, time.Hour); found {
+		return w.ID
 	}
-	return subject
+	return name
 }
 
 // thingOf returns the subject that all ways to read a thing share. A role definition has an ID under every scope, and a
@@ -123,7 +129,8 @@ func thingOf(subject string) string {
 	if id := scope.Scope(subject); id.Is(roleDefinitions) {
 		return definitionID(id.Name())
 	}
-	if strings.HasPrefix(subject, "/vaults/") && strings.Count(subject, "/") == 5 {
+	beneathItem := strings.HasPrefix(subject, "/vaults/") && strings.Count(subject, "/") == 5
+	if beneathItem && !slices.Contains([]string{"versions", "pending"}, path.Base(subject)) {
 		return path.Dir(subject)
 	}
 	return subject

@@ -76,16 +76,6 @@ func (j *Journal) ChangedSince(t time.Time) bool {
 	return !j.lastChange.At.Before(t)
 }
 
-// honour notes that Azure has shown the writes on a subject to exist.
-func (j *Journal) honour(who token.Identity, e Effect, subject string) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	writes := j.filed(tenantOf(who), e, subject)
-	for i := len(writes) - 1; i >= 0 && writes[i].honoured.IsZero(); i-- {
-		writes[i].honoured = time.Now()
-	}
-}
-
 // honouredFor returns when Azure was first seen to honour a write in the way that an answer denies, or zero. One
 // success shows that a thing exists. That access has changed, it shows only for its own route.
 func (j *Journal) honouredFor(a Answer, w *Write) time.Time {

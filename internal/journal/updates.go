@@ -17,8 +17,8 @@ func updated(x exchange) {
 	}
 }
 
-// repeats reports whether the request says what the live write before it said, and returns its digest. Filing it again
-// would keep a caller that writes and then reads on every round from ever seeing its write.
+// repeats reports whether the request says what a write said that is holding reads back, and returns its digest. Filing
+// it again would keep a caller that writes and then reads on every round from ever seeing its write.
 func (x exchange) repeats(e Effect, subject string) (digest uint64, same bool) {
 	sent := refusal.Sent(x.req)
 	if sent == nil || x.req.Method == http.MethodPost {
@@ -26,7 +26,7 @@ func (x exchange) repeats(e Effect, subject string) (digest uint64, same bool) {
 	}
 	digest = maphash.Bytes(seed, sent) + maphash.String(seed, x.subject)
 	earlier, found := x.journal.Latest(x.who, e, subject, effects[e].limit)
-	return digest, found && earlier.digest == digest && !longAgo(earlier.honoured)
+	return digest, found && earlier.held && earlier.digest == digest && !longAgo(earlier.honoured)
 }
 
 // revises reports whether the answer to a write tells it from what was there before.
@@ -56,9 +56,12 @@ func revised(x exchange) {
 	}
 	w := Write{Effect: Revised, ID: thing, current: x.item.Part == ""}
 	w.Particulars = &Particulars{content: new(refusal.ContentOf(x.resp)), digest: digest}
-	if w.current {
-		x.journal.end(x.who, Revised, thing)
-	}
+	x.journal.amend(x.who, Revised, thing, func(earlier *Write) {
+		// The answers to writes that overlap may come in any order.
+		if order, _ := earlier.content.Compare(*w.content); w.current && order <= 0 {
+			end(earlier)
+		}
+	})
 	if x.id.Is(roleDefinitions) {
 		w.owners = []string{x.subject}
 	}
@@ -109,7 +112,7 @@ func patched(x exchange) {
 			return overwritten
 		})
 	})
-	if x.resp == nil {
+	if x.resp == nil || len(sent) == 0 {
 		return
 	}
 	maps.DeleteFunc(sent, func(name string, value uint64) bool { return value == 0 || strings.Contains(name, "@") })
@@ -131,14 +134,19 @@ func (x exchange) outdated(since time.Time) *refusal.Refusal {
 		return nil
 	}
 	a.Refusal = refusal.Outdated(x.resp)
-	if len(x.journal.Contradicted(a)) > 0 {
+	contradicted := x.journal.Contradicted(a)
+	for _, w := range contradicted {
+		x.journal.amend(x.who, w.Effect, thing, func(w *Write) { w.held = true })
+	}
+	if contradicted != nil {
 		return a.Refusal
 	}
 	x.journal.honour(x.who, Removed, thing) // somebody has made it again
 	x.journal.amend(x.who, Revised, thing, func(w *Write) {
-		if w.honoured.IsZero() && isVersionOf(a, *w) {
-			w.honoured = time.Now()
+		if isVersionOf(a, *w) {
+			honour(w)
 		}
+		w.held = false
 	})
 	return nil
 }

@@ -35,9 +35,9 @@ func (x exchange) setsItem() bool {
 	return x.isItem() && (x.req.Method == http.MethodPut || slices.Contains([]string{"create", "import", "restore", "rotate"}, x.item.Verb))
 }
 
-// writesItem reports whether the answer is an item that can now be read. A certificate that is still to be issued gets 202.
+// writesItem reports whether the request leaves an item to be read. A certificate that is still to be issued gets 202.
 func (x exchange) writesItem() bool {
-	return (x.setsItem() || x.item.Verb == "recover") && x.status() == http.StatusOK
+	return (x.setsItem() || x.item.Verb == "recover") && x.status() != http.StatusAccepted
 }
 
 // writtenItem returns the subject of the version in the answer, or else of the item in the request.

@@ -17,7 +17,7 @@ import (
 type Content struct {
 	ID      string // in lower case; a vault item's ends with its version
 	Created time.Time
-	// Principal is that of an identity or a role assignment. It never changes.
+	// Principal is that of an identity or a role assignment, or a directory object's own ID. It never changes.
 	Principal string
 	// Scalars are those of a Graph object.
 	Scalars Scalars
@@ -26,7 +26,7 @@ type Content struct {
 	stamps [4]time.Time
 }
 
-// ContentOf reads a response's body, and leaves it for the caller.
+// ContentOf reads a response's body, and leaves it for the caller. resp may be nil.
 func ContentOf(resp *http.Response) Content {
 	type dates struct{ CreatedOn, UpdatedOn string }
 	var body struct {
@@ -54,7 +54,8 @@ func ContentOf(resp *http.Response) Content {
 	for _, created := range []string{p.CreatedOn, p.Metadata.CreatedOn, body.SystemData.CreatedAt, body.CreatedDateTime} {
 		c.Created = clock.Later(c.Created, parseTime(created))
 	}
-	if IsGraph(resp.Request) {
+	if resp != nil && IsGraph(resp.Request) {
+		c.Principal, _ = scope.GUID(body.ID)
 		object, _ := readBody(resp, maxContent)
 		c.Scalars, _ = ScalarsOf(object)
 	}

@@ -15,6 +15,7 @@ var (
 	assignmentText = regexp.MustCompile(`(?i)"(/[^"]*providers/Microsoft\.Authorization/policyAssignments/[^"\\]+)"`)
 	namespaceText  = regexp.MustCompile(`namespace '([\w.]+)'`)
 	itemText       = regexp.MustCompile(`https://[\w.:-]+(/(?:secrets|keys|certificates)/[\w-]+)`)
+	providerText   = regexp.MustCompile(`(?i)/providers/([\w.]+)`)
 	missingText    = regexp.MustCompile(`(?i)resource '([^']+)'`)
 	resourceIDText = regexp.MustCompile(`(?i)/subscriptions/[^/]+/resourceGroups/[^/]+/providers/[^\s'"]+`)
 )
@@ -31,7 +32,7 @@ func (a *answer) names(why reason.Reason) []string {
 	case reason.AzurePolicy:
 		return allMatches(assignmentText, a.text)
 	case reason.NotRegistered:
-		return allMatches(namespaceText, a.text)
+		return a.unregisteredProviders()
 	case reason.Transition:
 		return []string{a.req.URL.Path}
 	case reason.InUse:
@@ -47,6 +48,15 @@ func allMatches(pattern *regexp.Regexp, text string) (found []string) {
 	return found
 }
 
+// unregisteredProviders returns those that the message names, or else those in the path. A provider that gives its own
+// code may be speaking for another, and names none.
+func (a *answer) unregisteredProviders() []string {
+	if named := allMatches(namespaceText, a.text); named != nil || a.hasCode("SubscriptionNotRegistered") {
+		return named
+	}
+	return allMatches(providerText, a.req.URL.Path)
+}
+
 // missingPaths returns the paths that a 404 may be about. The request's own is among them as it was sent.
 func (a *answer) missingPaths() []string {
 	path := a.req.URL.Path
@@ -58,6 +68,9 @@ func (a *answer) missingPaths() []string {
 		return []string{string(target.Container()), path}
 	}
 	missing := []string{path}
+	if item := ItemOf(a.req, path); strings.HasSuffix(item.Part, "policy") { // every key and certificate has one
+		return append(missing, "/"+item.Collection+"/"+item.Name)
+	}
 	if ancestor := a.namedAncestor(); ancestor != "" {
 		return append(missing, ancestor)
 	}

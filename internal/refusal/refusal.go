@@ -183,6 +183,8 @@ func (a *answer) complete(r *Refusal, action string) {
 		target = target.Container()
 	case r.Reason == reason.NotFound, r.Reason == reason.InUse, r.Reason == reason.Transition:
 		target = scope.Scope(scope.Tidy(a.req.URL.Path)) // exactly what was asked for
+	case r.Reason == reason.Directory && target == "":
+		target = scope.Scope(scope.Tidy(a.req.URL.Path))
 	case action == assignmentWrite: // on the subscription that is being moved
 		target = scope.Scope("/subscriptions/" + target.Name())
 	}

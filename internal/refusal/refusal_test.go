@@ -112,6 +112,7 @@ func TestKinds(t *testing.T) {
 			answer(vault, 409, inner("ObjectIsDeletedButRecoverable", "")),
 			answer("POST https://kv.vault.azure.net/secrets/restore?api-version=7.4", 409, body("Conflict", "")),
 			answer(arm, 409, body("VaultAlreadyExists", "")),
+			answer(arm, 409, body("RoleAssignmentExists", "")),
 			answer(arm, 409, body("RoleDefinitionHasAssignments", "")),
 			answer(graph, 400, body("CannotDeleteOrUpdateEnabledEntitlement", "Permission cannot be deleted or updated unless disabled first.")),
 		},
@@ -155,7 +156,6 @@ func TestKinds(t *testing.T) {
 		reason.BadCredential: {answer(login, 401, `{"error_description":"AADSTS7002138: case"}`)},
 		"": {
 			answer(arm, 403, ""),
-			answer(arm, 409, body("RoleAssignmentExists", "")),
 			answer(arm, 401, body("ExpiredAuthenticationToken", "")),
 			answer(arm, 400, body("InvalidTemplateDeployment", "the quota is used up")),
 			answer(arm, 403, body("AuthorizationFailed", "A.B provider must be registered")),

@@ -99,7 +99,7 @@ func Sent(req *http.Request) []byte {
 	}
 	defer reader.Close()
 	body, err := io.ReadAll(io.LimitReader(reader, maxContent+1))
-	body = unzipped(req.Header, body, maxContent) // the Graph SDK zips what it sends
+	body = Unzipped(req.Header, body, maxContent) // the Graph SDK zips what it sends
 	if err != nil || len(body) > maxContent {
 		return nil
 	}

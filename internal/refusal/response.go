@@ -55,15 +55,15 @@ func (b brokenReader) Read([]byte) (int, error) { return 0, b.err }
 func readBody(resp *http.Response, limit int) ([]byte, bool) {
 	buffer(resp, limit)
 	body, ok := azsdk.Downloaded(resp)
-	body = unzipped(resp.Header, body, limit)
+	body = Unzipped(resp.Header, body, limit)
 	if len(body) > limit {
 		return nil, false
 	}
 	return body, ok || resp.Body == nil
 }
 
-// unzipped undoes a body's Content-Encoding, up to one byte past the limit.
-func unzipped(header http.Header, body []byte, limit int) []byte {
+// Unzipped undoes a body's Content-Encoding, up to one byte past the limit.
+func Unzipped(header http.Header, body []byte, limit int) []byte {
 	if !strings.EqualFold(header.Get("Content-Encoding"), "gzip") {
 		return body
 	}

@@ -58,7 +58,7 @@ var table = []row{
 	{status: 400, text: "for the hierarchy changes to apply", reason: reason.Replication, bound: 30 * time.Minute},
 	{codes: codes("SubscriptionNotFound"), reason: reason.NotFound},
 	{codes: notRegistered, reason: reason.NotRegistered},
-	{codes: codes("RoleDefinitionHasAssignments", "RoleDefinitionWithSameNameExists"), reason: reason.InUse},
+	{codes: codes("RoleAssignmentExists", "RoleDefinitionHasAssignments", "RoleDefinitionWithSameNameExists"), reason: reason.InUse},
 
 	// A new identity, in each provider's words.
 	{codes: codes("PrincipalNotFound", "ServicePrincipalNotFound", "SubjectNotFound", "RoleNotFound"), reason: reason.Directory},

@@ -362,3 +362,44 @@ func TestOfficialVaultClientsNeedNoSleep(t *testing.T) {
 		})
 	}
 }
+
+func TestLostAnswerHoldsATrue404ForAMinuteAtMost(t *testing.T) {
+	runProgram(t, sim.Config{}, viaDo, func(p *program) {
+		p.run(postGroup)
+		p.az.Intercept(func(req *http.Request, serve func() *http.Response) (*http.Response, error) {
+			p.az.Intercept(nil)
+			serve().Body.Close()
+			return sim.Reply(req, http.StatusGatewayTimeout, ""), nil
+		})
+		took, err := p.timed("DELETE /v1.0/groups/{id}")
+		assert.True(p, waitfor.IsNotFound(err))
+		assert.Less(p, took, 70*time.Second)
+	})
+}
+
+func TestWritingTheSameAgainCorrectsDrift(t *testing.T) {
+	inEachWay(t, sim.Config{}, func(p *program) {
+		p.arrange(putVault)
+		p.run(putSecret)
+		time.Sleep(5 * time.Second)
+		p.az.AddSecret("kv", sim.Item{Name: "s", Value: "theirs"})
+		time.Sleep(5 * time.Second)
+		p.az.SetLags(everywhere(40 * time.Second))
+		p.run(putSecret)
+		body, err := p.send("GET " + aSecret)
+		assertShows(p, `"old"`, body, err)
+	})
+}
+
+func TestRetryStopsAnOperationThatCreatesOnEveryRun(t *testing.T) {
+	runProgram(t, sim.Config{Lags: everywhere(time.Minute)}, "a client without a Policy", func(p *program) {
+		result, err := waitfor.Retry(p.Context(), p.cred, func(ctx context.Context) error {
+			p.ctx = ctx
+			p.run(postApp)
+			_, err := p.send(`PATCH /v1.0/applications/{id} {}`)
+			return err
+		}, p.options())
+		assert.ErrorIs(p, err, waitfor.ErrTimeout)
+		assert.Equal(p, 2, result.Attempts)
+	})
+}

@@ -22,7 +22,7 @@ func (w *tenant) until(ctx context.Context, holds func(context.Context) (bool, e
 }
 
 func TestUntilWhatIsTrueAlready(t *testing.T) {
-	for each, within := range map[time.Duration]time.Duration{0: 3 * time.Second, 400 * time.Millisecond: 3 * time.Second, 20 * time.Second: 101 * time.Second} {
+	for each, within := range map[time.Duration]time.Duration{0: 3 * time.Second, 300 * time.Millisecond: 3 * time.Second, 20 * time.Second: 101 * time.Second} {
 		inMemory(t, sim.Config{}, func(w *tenant) {
 			var running atomic.Int32
 			result, err := w.until(w.Context(), func(context.Context) (bool, error) {

@@ -22,13 +22,22 @@ const (
 	burstSpacing = 90 * time.Millisecond
 	burstSpare   = 5 // so many may be lost to faults
 	probeTimeout = 10 * time.Second
-
-	// A series of slow probes ends early, once so many have passed and its time is up. It has longer if replicas are
-	// known to have lagged.
-	shortestSeries     = 4
-	seriesTime         = 2 * time.Second
-	seriesTimeAfterLag = 8 * time.Second
 )
+
+// A seriesEnd lets a series of slow probes end early, once so many have passed and so long has gone by.
+type seriesEnd struct {
+	probes int
+	after  time.Duration
+}
+
+var (
+	slowEnd  = seriesEnd{4, 8 * time.Second}
+	quickEnd = seriesEnd{8, 2 * time.Second} // only if nothing has shown any lag
+)
+
+func (e seriesEnd) reached(passed int, began time.Time) bool {
+	return passed >= e.probes && time.Since(began) >= e.after
+}
 
 // A Confirmation is a probe that has passed, and has to pass many more times because replicas disagree.
 type Confirmation struct {
@@ -138,12 +147,9 @@ func burst(ctx context.Context, probe Probe, n int) (passed int, fault, refused 
 
 // series makes up to n probes, one after another. It stops at a refusal or a fault.
 func series(ctx context.Context, probe Probe, n int, afterLag bool) (passed int, fault, refused error) {
-	began, allowed := time.Now(), seriesTime
-	if afterLag {
-		allowed = seriesTimeAfterLag
-	}
+	began := time.Now()
 	for ; passed < n; passed++ {
-		if passed >= shortestSeries && time.Since(began) >= allowed {
+		if slowEnd.reached(passed, began) || !afterLag && quickEnd.reached(passed, began) {
 			break
 		}
 		if clock.Sleep(ctx, began.Add(time.Duration(passed+1)*burstSpacing)) != nil {

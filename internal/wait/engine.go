@@ -6,8 +6,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
@@ -17,7 +15,6 @@ import (
 	"github.com/azsettle/azsettle/internal/client"
 	"github.com/azsettle/azsettle/internal/evidence"
 	"github.com/azsettle/azsettle/internal/rbac"
-	"github.com/azsettle/azsettle/internal/reason"
 	"github.com/azsettle/azsettle/internal/refusal"
 	"github.com/azsettle/azsettle/internal/report"
 	"github.com/azsettle/azsettle/internal/scope"
@@ -97,29 +94,6 @@ func (e *Engine) Observe(ctx context.Context, resp *http.Response, began time.Ti
 		s.responses.Add(resp)
 	}
 	return e.Journal.Observe(e.Azure.IdentityOf(resp.Request), resp, cmp.Or(s.firstRefused, began))
-}
-
-// Review learns from the responses that an operation drew without a Policy, in their order. It returns a read that
-// contradicts an earlier write, unless the operation went back to its URL afterwards.
-func (e *Engine) Review(ctx context.Context, responses []*http.Response, began time.Time) *refusal.Refusal {
-	r := newRun(ctx, e, Call{}, began)
-	since := cmp.Or(r.settings.firstRefused, began)
-	var stale []*refusal.Refusal
-	for _, resp := range responses {
-		req := resp.Request
-		if req == nil {
-			continue
-		}
-		stale = slices.DeleteFunc(stale, func(s *refusal.Refusal) bool { return strings.EqualFold(s.Request.URL.Path, req.URL.Path) })
-		answer := e.Journal.Observe(e.Azure.IdentityOf(req), resp, since)
-		if resp.StatusCode == http.StatusNotFound && refusal.IsRead(req.Method) {
-			answer = refusal.FromError(refusal.AsError(resp))
-		}
-		if answer != nil && reason.Ordinary(answer.Reason) && r.doubts(ctx, answer, since) {
-			stale = append(stale, answer)
-		}
-	}
-	return cmp.Or(stale...)
 }
 
 // ObserveUnsure learns from one of the caller's writes that failed, and may have been applied all the same.
