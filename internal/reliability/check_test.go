@@ -22,6 +22,7 @@ const (
 	inTime      = "late"
 	backsOff    = "sent before Retry-After"
 	noLeak      = "left behind"
+	ownWrites   = "stale answer"
 	progress    = "no progress"
 )
 
@@ -31,16 +32,15 @@ func (r *run) fail(guarantee, format string, args ...any) {
 
 func (r *run) check() {
 	for _, c := range r.calls {
-		var sent []*exchange
-		for _, e := range r.exchanges {
-			if e.call == c {
-				sent = append(sent, e)
-			}
+		sent := r.sentBy(c)
+		r.checkSuccess(c, sent)
+		r.checkTime(c)
+		if r.tells {
+			r.checkStep(c)
+			continue
 		}
 		r.checkDenial(c, sent)
-		r.checkSuccess(c, sent)
 		r.checkWrites(c, sent)
-		r.checkTime(c)
 		r.checkProgress(c)
 		if r.job.check != nil {
 			r.job.check(r, c, sent)
@@ -48,6 +48,15 @@ func (r *run) check() {
 	}
 	r.checkRetryAfter()
 	r.checkLeaks()
+}
+
+func (r *run) sentBy(c *call) (sent []*exchange) {
+	for _, e := range r.exchanges {
+		if e.call == c {
+			sent = append(sent, e)
+		}
+	}
+	return sent
 }
 
 func (r *run) grace() time.Duration {
@@ -195,16 +204,21 @@ func (r *run) checkWrites(c *call, sent []*exchange) {
 	if i >= 0 && slices.ContainsFunc(sent[i+1:], func(e *exchange) bool { return e.method == http.MethodPut }) {
 		r.fail(writeOnce, "%s", sent[i].path)
 	}
+	r.checkLastEvent(c)
 	gaveUp, ok := errors.AsType[*waitfor.Error](c.err)
-	if last := c.events[max(0, len(c.events)-1):]; ok && (len(last) == 0 || !errors.Is(last[0].Err, gaveUp)) {
-		r.fail(saysWritten, "the last event does not hold the error")
-	}
 	switch {
 	case !ok:
 	case !gaveUp.Accepted && i >= 0 && sent[i].arrived():
 		r.fail(saysWritten, "%s was created", sent[i].path)
 	case gaveUp.Accepted && !slices.ContainsFunc(sent, (*exchange).wrote):
 		r.fail(saysWritten, "nothing was written")
+	}
+}
+
+func (r *run) checkLastEvent(c *call) {
+	gaveUp, ok := errors.AsType[*waitfor.Error](c.err)
+	if last := c.events[max(0, len(c.events)-1):]; ok && (len(last) == 0 || !errors.Is(last[0].Err, gaveUp)) {
+		r.fail(saysWritten, "the last event does not hold the error")
 	}
 }
 
@@ -233,7 +247,7 @@ func (r *run) latestLimit(c *call, began time.Time) time.Time {
 		case waitfor.ReasonRecentGrant:
 			limit = clock.Later(limit, r.grant.made.Add(pending))
 		case waitfor.ReasonRecentWrite, waitfor.ReasonSettling:
-			limit = clock.Later(limit, clock.Later(began, r.lastWrite()).Add(pending))
+			limit = clock.Later(limit, clock.Later(began, r.lastWrite(c)).Add(pending))
 		case waitfor.ReasonNewScope:
 			limit = clock.Later(limit, clock.Later(began, r.born.Add(2*minute)).Add(pending))
 		}
@@ -241,9 +255,9 @@ func (r *run) latestLimit(c *call, began time.Time) time.Time {
 	return limit
 }
 
-func (r *run) lastWrite() (at time.Time) {
+func (r *run) lastWrite(c *call) (at time.Time) {
 	for _, e := range r.exchanges {
-		if e.wrote() {
+		if e.wrote() && !e.sent.After(c.ended) {
 			at = e.answered
 		}
 	}

@@ -29,11 +29,12 @@ type job struct {
 	name         string
 	role, action string // the role allows the action; without one, the job arranges its own access
 	data         bool
-	atGroup      bool // the action is on a management group
-	other        bool // the access is another principal's
-	callers      bool // the requests that are refused are the caller's own
-	crowd        int  // the most calls at once
-	reconciles   bool // it is many calls under NoWait
+	atGroup      bool  // the action is on a management group
+	other        bool  // the access is another principal's
+	callers      bool  // the requests that are refused are the caller's own
+	crowd        int   // the most calls at once
+	reconciles   bool  // it is many calls under NoWait
+	story        story // or nil; each of its steps is a call
 	arrange      func(*run)
 	check        func(*run, *call, []*exchange) // what only this job can get wrong, or nil
 	do           func(context.Context, *run) (observed bool, err error)
@@ -99,6 +100,8 @@ var allJobs = []job{
 		return result.Observed, err
 	}, check: checkCreated},
 }
+
+var allStories = storyJobs()
 
 func (j job) principal() string {
 	if j.other {

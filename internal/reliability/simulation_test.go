@@ -25,9 +25,10 @@ var (
 
 func TestSimulation(t *testing.T) {
 	if *only != 0 {
-		r := simulate(t, *only)
-		t.Log(r.history())
-		assert.Empty(t, r.broken)
+		for _, r := range simulate(t, *only) {
+			t.Log(r.history())
+			assert.Empty(t, r.broken)
+		}
 		return
 	}
 	var (
@@ -39,32 +40,41 @@ func TestSimulation(t *testing.T) {
 	for range runtime.GOMAXPROCS(0) {
 		workers.Go(func() {
 			for n := next.Add(1); n <= *runs && failures.Load() < 20; n = next.Add(1) {
-				r := simulate(t, *from+n-1)
-				if r.broken != nil {
-					failures.Add(1)
-					t.Errorf("-seed %d (%s): %s", r.seed, r.job.name, strings.Join(r.broken, "; "))
+				for _, r := range simulate(t, *from+n-1) {
+					if r.broken != nil {
+						failures.Add(1)
+						t.Errorf("-seed %d (%s): %s", r.seed, r.job.name, strings.Join(r.broken, "; "))
+					}
+					requests.Add(uint64(len(r.exchanges)))
+					mu.Lock()
+					jobs[r.job.name]++
+					for _, c := range r.calls {
+						outcomes[c.outcome()]++
+					}
+					mu.Unlock()
 				}
-				requests.Add(uint64(len(r.exchanges)))
-				mu.Lock()
-				jobs[r.job.name]++
-				for _, c := range r.calls {
-					outcomes[c.outcome()]++
-				}
-				mu.Unlock()
 			}
 		})
 	}
 	workers.Wait()
-	t.Logf("%d runs, %d requests, calls by outcome: %v", *runs, requests.Load(), outcomes)
+	t.Logf("%d seeds, %d requests, calls by outcome: %v", *runs, requests.Load(), outcomes)
 	if *runs >= quickRuns && !t.Failed() {
 		// A checker that never sees a denial proves nothing about denials.
-		assert.Len(t, jobs, len(allJobs))
-		assert.Subset(t, slices.Collect(maps.Keys(outcomes)), []string{"success", "denied", "timeout", "not yet", "cancelled", "fault"})
+		assert.Len(t, jobs, len(allJobs)+len(allStories))
+		assert.Subset(t, slices.Collect(maps.Keys(outcomes)), []string{"success", "denied", "timeout", "not yet", "cancelled", "not found", "fault"})
 	}
 }
 
-func simulate(t *testing.T, seed uint64) (r *run) {
-	r = &run{seed: seed}
+// simulate makes a seed's two runs: a wait for access, and a story.
+func simulate(t *testing.T, seed uint64) []*run {
+	both := []*run{{seed: seed}, {seed: seed, tells: true}}
+	for _, r := range both {
+		r.simulate(t)
+	}
+	return both
+}
+
+func (r *run) simulate(t *testing.T) {
 	defer func() {
 		// synctest panics if a goroutine outlives its test.
 		if p := recover(); p != nil {
@@ -76,5 +86,4 @@ func simulate(t *testing.T, seed uint64) (r *run) {
 		r.play()
 		r.check()
 	})
-	return r
 }

@@ -30,6 +30,7 @@ const (
 // A run is one seed's world and all that happened in it.
 type run struct {
 	seed   uint64
+	tells  bool // its job is a story
 	rand   *rand.Rand
 	began  time.Time
 	config sim.Config
@@ -47,7 +48,13 @@ type run struct {
 	client  azcore.ClientOptions
 	limits  waitfor.Limits
 	policy  *retrypolicy.Policy
+	tracker *waitfor.Tracker // nil unless the job is a story
 	changes []*time.Timer
+
+	// Of a story.
+	planned    []*call // one for each step; under NoWait each is made until it is settled
+	longestLag time.Duration
+	answers    []answer
 
 	mu        sync.Mutex
 	calls     []*call
@@ -69,12 +76,15 @@ type call struct {
 	id                        int
 	delay, cancelAt, deadline time.Duration // the last two count from its start; zero is never
 	noWait                    bool
+	firstRefused              time.Time // for NoWait
+	step                      step      // of a story
 	cancel                    context.CancelFunc
 
 	began, ended time.Time
 	tries        []*try // of the caller's own requests
 	events       []event
 	observed     bool
+	got          string // the body that a step was given
 	granted      keyvault.GrantResult
 	secondStep   time.Time // when a job's second action was first refused
 	err          error
@@ -105,6 +115,9 @@ func must[T any](value T, err error) T {
 
 func (r *run) draw() {
 	r.rand, r.began = rand.New(rand.NewPCG(r.seed, 0)), time.Now()
+	if r.tells {
+		r.rand, r.tracker = rand.New(rand.NewPCG(r.seed, 1)), waitfor.NewTracker()
+	}
 	// Short limits reach the same ends in fewer requests.
 	lags := []time.Duration{5 * second, 30 * second, 2 * minute}
 	r.limits = waitfor.Limits{
@@ -118,6 +131,10 @@ func (r *run) draw() {
 	r.drawClient()
 	if r.chance(0.1) {
 		r.livePast()
+	}
+	if r.tells {
+		r.drawStory(lags)
+		return
 	}
 	r.drawFaults()
 	r.job = pick(r, allJobs...)
@@ -157,6 +174,10 @@ func (r *run) drawAzure(lags []time.Duration) {
 	if r.chance(0.1) {
 		r.config.Throttle = sim.Throttle{Reads: sim.Bucket{Size: 8, PerSecond: 1}, Writes: sim.Bucket{Size: 2, PerSecond: 0.3}}
 	}
+	if r.tells {
+		r.config.Unregistered = []string{lateProvider}
+		r.config.Quirks.PurgeLooksRecoverable, r.config.Quirks.DeletedRoleHoldsName = r.chance(0.5), r.chance(0.5)
+	}
 	r.az = sim.New(r.config)
 	r.group, r.lineage = sim.RootScope, []string{sim.RootScope}
 	for level := range 1 + r.rand.IntN(3) {
@@ -190,7 +211,7 @@ func (r *run) drawClient() {
 	if r.chance(0.3) {
 		r.cred = must(retrypolicy.NewCredential(func() (azcore.TokenCredential, error) { return r.az.Credential(sim.CallerID), nil }, nil))
 	}
-	r.policy = must(retrypolicy.New(r.cred, &retrypolicy.Options{ClientOptions: r.client, Limits: r.limits, OnEvent: r.onEvent}))
+	r.policy = must(retrypolicy.New(r.cred, &retrypolicy.Options{ClientOptions: r.client, Limits: r.limits, OnEvent: r.onEvent, Tracker: r.tracker}))
 }
 
 // livePast gives the Policy a past that must leave no trace: writes, a denial and a timeout, all about what the jobs
@@ -219,7 +240,7 @@ func (r *run) livePast() {
 }
 
 func (r *run) options() *waitfor.Options {
-	return &waitfor.Options{ClientOptions: r.client, Limits: r.limits, OnEvent: r.onEvent}
+	return &waitfor.Options{ClientOptions: r.client, Limits: r.limits, OnEvent: r.onEvent, Tracker: r.tracker}
 }
 
 func (r *run) drawGrant(lags []time.Duration) {
@@ -291,21 +312,24 @@ func (opaque) Value(any) any { return nil }
 func (r *run) play() {
 	var calls sync.WaitGroup
 	for _, c := range r.calls {
-		calls.Go(func() {
-			time.Sleep(c.delay)
-			c.began = time.Now()
-			ctx := r.contextFor(c)
-			watchdog := time.AfterFunc(6*time.Hour, func() { r.abort(c, "the call never ends") })
-			defer watchdog.Stop()
-			c.observed, c.err = r.job.do(ctx, r)
-			c.ended = time.Now()
-		})
+		calls.Go(func() { r.playCall(c) })
 	}
 	calls.Wait()
+	r.playStory()
 	for _, change := range r.changes {
 		change.Stop()
 	}
 	synctest.Wait()
+}
+
+func (r *run) playCall(c *call) {
+	time.Sleep(c.delay)
+	c.began = time.Now()
+	ctx := r.contextFor(c)
+	watchdog := time.AfterFunc(6*time.Hour, func() { r.abort(c, "the call never ends") })
+	defer watchdog.Stop()
+	c.observed, c.err = r.job.do(ctx, r)
+	c.ended = time.Now()
 }
 
 func (r *run) contextFor(c *call) context.Context {
@@ -318,7 +342,7 @@ func (r *run) contextFor(c *call) context.Context {
 	}
 	ctx = context.WithValue(opaque{ctx}, callKey{}, c)
 	if c.noWait {
-		ctx = waitfor.NoWait(ctx, time.Time{})
+		ctx = waitfor.NoWait(ctx, c.firstRefused)
 	}
 	return ctx
 }
@@ -356,6 +380,8 @@ func (c *call) outcome() string {
 		return "not yet"
 	case errors.Is(c.err, context.Canceled):
 		return "cancelled"
+	case waitfor.IsNotFound(c.err):
+		return "not found"
 	}
 	return "fault"
 }
