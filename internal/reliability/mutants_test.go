@@ -38,6 +38,11 @@ var mutants = []mutant{
 	{"a body stays open", noLeak, "internal/refusal/response.go", "rest), resp.Body}", "rest), http.NoBody}"},
 	{"a timer is not stopped", noLeak, "internal/wait/weighing.go", "defer cancel()\n\tw.renew", "_ = cancel; w.renew"},
 	{"a goroutine is not awaited", noLeak, "internal/wait/confirm.go", "	var passes atomic.Int32", "	go time.Sleep(time.Hour); var passes atomic.Int32"},
+	{"the RoundTripper gives up with the stale success", ownWrites, "retrypolicy/roundtripper.go", " || x.outdated != nil", ""},
+	{"a deletion is not filed", ownWrites, "internal/journal/effects.go", "record: removed, ", ""},
+	{"a write ends at its first fresh read", ownWrites, "internal/journal/journal.go", "time.Since(honoured) >= replicaSpread", "true"},
+	{"a Graph PATCH is not filed", ownWrites, "internal/journal/effects.go", "record: patched, ", ""},
+	{"Retry trusts an operation that returns nil", ownWrites, "waitfor/retry.go", "o.Refusal = stale", "_ = stale"},
 	{"it never denies", progress, "internal/verdict/decide.go", "c.weighable() && r.Complete && ", "false && "},
 	{"writes never end", progress, "internal/journal/journal.go", "replicaSpread = time.Minute", "replicaSpread = kept"},
 }
