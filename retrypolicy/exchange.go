@@ -39,6 +39,7 @@ type answer struct {
 	sent         *http.Request
 	resp         *http.Response
 	err          error
+	watched      bool   // each of azcore's tries was seen
 	lostBelow    bool   // azcore is known to have sent it without being refused, perhaps before repeating it
 	retriedAbove bool   // any retries happen above us, and arrive as calls of their own
 	bearer       string // the token that every try must carry, if no layer below us adds one
@@ -137,6 +138,8 @@ func (x *exchange) mayHaveActed() bool {
 
 // mayHaveApplied reports whether a write that failed with err may have taken effect all the same.
 func (x *exchange) mayHaveApplied(err error) bool {
-	fault := refusal.Transient(err) && !refusal.Throttled(err) && refusal.UnknownHost(err) == ""
-	return x.sent != nil && (fault || x.lostBelow)
+	if x.watched {
+		return x.lostBelow
+	}
+	return x.sent != nil && refusal.Transient(err) && !refusal.Throttled(err) && refusal.UnknownHost(err) == ""
 }

@@ -100,7 +100,7 @@ func (s pipelineSender) send(ctx context.Context, body *replay) answer {
 		}
 	}
 	resp, err := req.Next()
-	return answer{sent: req.Raw(), resp: resp, err: err, lostBelow: write != nil && write.MayHaveApplied()}
+	return answer{sent: req.Raw(), resp: resp, err: err, watched: write != nil, lostBelow: write != nil && write.MayHaveApplied()}
 }
 
 // repeatDiffers reports whether it matters that azcore has repeated a request whose answer was lost. A POST may act

@@ -151,7 +151,7 @@ func (x exchange) add(subject string, w Write) {
 // creation again.
 func (x exchange) observeMissing() {
 	x.journal.honour(x.who, Removed, thingOf(x.subject))
-	if created, found := x.journal.Latest(x.who, Created, x.subject, kept); found && longAgo(created.honoured) {
+	if created, found := x.journal.Latest(x.who, Created, x.subject, kept); found && !created.Unsure && longAgo(created.honoured) {
 		x.undoOnly(created.ID)
 	}
 }

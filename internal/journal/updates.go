@@ -143,7 +143,7 @@ func (x exchange) outdated(since time.Time) *refusal.Refusal {
 	}
 	x.journal.honour(x.who, Removed, thing) // somebody has made it again
 	x.journal.amend(x.who, Revised, thing, func(w *Write) {
-		if isVersionOf(a, *w) {
+		if a.Refusal.Shown.ID != "" && isVersionOf(a, *w) { // a body that broke off shows nothing
 			honour(w)
 		}
 		w.held = false

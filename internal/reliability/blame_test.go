@@ -51,7 +51,7 @@ func (p *program) script(part string, lasts time.Duration, status int, body stri
 	})
 }
 
-func (p *program) timed(s step) (time.Duration, error) {
+func (p *program) timed(s line) (time.Duration, error) {
 	return timed(func() error {
 		_, err := p.send(s)
 		return err
@@ -61,7 +61,7 @@ func (p *program) timed(s step) (time.Duration, error) {
 func TestMembershipAndGraphPermissionNeedANewToken(t *testing.T) {
 	for name, c := range map[string]struct {
 		forbidden   bool
-		write, then step
+		write, then line
 	}{
 		"membership": {write: joinGroup, then: putWidget},
 		"permission": {forbidden: true, write: consent, then: "GET /v1.0/users"},
@@ -100,13 +100,13 @@ func TestGroupThatDoesNotAllowItExplainsNothing(t *testing.T) {
 
 func TestScheduleRequestsByStatus(t *testing.T) {
 	const url = auth + "roleAssignmentScheduleRequests/" + aGUID
-	request := func(kind string) step {
+	request := func(kind string) line {
 		return "PUT " + url + ` {"properties":{"principalId":"` + sim.CallerID + `","roleDefinitionId":"/x/` + sim.Contributor + `","requestType":"` + kind + `"}}`
 	}
 	answer := func(status string) string {
 		return `{"properties":{"status":"` + status + `","principalId":"` + sim.CallerID + `","roleDefinitionId":"` + sim.Contributor + `"}}`
 	}
-	type exchange struct{ step, status string }
+	type exchange struct{ line, status string }
 	activate := request("SelfActivate")
 	for name, c := range map[string]struct {
 		past []exchange
@@ -124,7 +124,7 @@ func TestScheduleRequestsByStatus(t *testing.T) {
 			asReader(t, sim.Config{}, func(p *program) {
 				for _, x := range c.past {
 					p.script("ScheduleRequests", day, http.StatusOK, answer(x.status))
-					p.run(x.step)
+					p.run(x.line)
 				}
 				took, err := p.timed(putWidget)
 				assert.Equal(p, c.want, p.gaveUp(err).Reason)
@@ -170,7 +170,7 @@ func TestUnknownPlaneIsWaitedForAfterAGrantThatMayCoverIt(t *testing.T) {
 }
 
 func TestDirectoryRefusalNamesWhatIsMissing(t *testing.T) {
-	for _, s := range []step{
+	for _, s := range []line{
 		strings.Replace(putGrant(sim.Reader), sim.CallerID, aGUID, 1),
 		strings.Replace(consent, `"principalId":"`+sim.CallerID, `"principalId":"`+aGUID, 1),
 		`POST /v1.0/servicePrincipals {"appId":"` + aGUID + `"}`,

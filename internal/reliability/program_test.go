@@ -52,11 +52,11 @@ func runProgram(t *testing.T, cfg sim.Config, via string, test func(*program)) {
 	})
 }
 
-// A step is "METHOD URL body". A URL that starts with a slash is Resource Manager's, or with /v1.0 Graph's.
-type step = string
+// A line is "METHOD URL body". A URL that starts with a slash is Resource Manager's, or with /v1.0 Graph's.
+type line = string
 
 // send returns the answer's body, or an error for any status but a success.
-func (p *program) send(s step) (body string, err error) {
+func (p *program) send(s line) (body string, err error) {
 	parts := append(strings.SplitN(strings.ReplaceAll(s, "{id}", p.id), " ", 3), "")
 	method, url, sent := parts[0], parts[1], parts[2]
 	switch {
@@ -128,19 +128,19 @@ func bodyOrError(resp *http.Response, err error) (string, error) {
 	return string(body), err
 }
 
-// run sends steps that must succeed.
-func (p *program) run(steps ...step) {
+// run sends lines that must succeed.
+func (p *program) run(lines ...line) {
 	p.Helper()
-	for _, s := range steps {
+	for _, s := range lines {
 		_, err := p.send(s)
 		require.NoError(p, err, s)
 	}
 }
 
-// arrange runs steps, and lets the library forget them.
-func (p *program) arrange(steps ...step) {
+// arrange runs lines, and lets the library forget them.
+func (p *program) arrange(lines ...line) {
 	p.Helper()
-	p.run(steps...)
+	p.run(lines...)
 	time.Sleep(time.Hour)
 }
 
@@ -151,8 +151,8 @@ func (p *program) lastEvent() waitfor.Event {
 	return p.events[len(p.events)-1]
 }
 
-// atOnce asserts that a step costs no wait and no request of the library's, and returns its outcome.
-func (p *program) atOnce(s step) (string, error) {
+// atOnce asserts that a line costs no wait and no request of the library's, and returns its outcome.
+func (p *program) atOnce(s line) (string, error) {
 	p.Helper()
 	began, before := time.Now(), len(p.az.Requests())
 	body, err := p.send(s)

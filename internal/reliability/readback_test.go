@@ -36,10 +36,10 @@ const (
 	aDefinition = sim.SubscriptionScope + "/providers/Microsoft.Authorization/policyDefinitions/d"
 	aPolicy     = auth + "policyAssignments/p"
 
-	deletedVault  = sim.SubscriptionScope + "/providers/Microsoft.KeyVault/locations/westeurope/deletedVaults/kv"
-	aSecret       = "https://kv.vault.azure.net/secrets/s"
-	deletedSecret = "https://kv.vault.azure.net/deletedsecrets/s"
-	aContainer    = "https://st.blob.core.windows.net/c?restype=container"
+	deletedVault   = sim.SubscriptionScope + "/providers/Microsoft.KeyVault/locations/westeurope/deletedVaults/kv"
+	aSecret        = "https://kv.vault.azure.net/secrets/s"
+	aDeletedSecret = "https://kv.vault.azure.net/deletedsecrets/s"
+	aContainer     = "https://st.blob.core.windows.net/c?restype=container"
 
 	putWidget     = "PUT " + aWidget + " {}"
 	putIdentity   = "PUT " + anIdentity + " {}"
@@ -57,25 +57,25 @@ const (
 	gone = "404"
 )
 
-func putRole(description string) step {
+func putRole(description string) line {
 	return "PUT " + aRole + ` {"properties":{"roleName":"r","description":"` + description +
 		`","permissions":[{"actions":["A.B/*"]}],"assignableScopes":["` + sim.SubscriptionScope + `"]}}`
 }
 
-func putGrant(role string) step {
+func putGrant(role string) line {
 	return "PUT " + aGrant + ` {"properties":{"principalId":"` + sim.CallerID + `","roleDefinitionId":"` + role + `"}}`
 }
 
-func firewall(method, id, allowed string) step {
+func firewall(method, id, allowed string) line {
 	return method + " " + id + ` {"location":"westeurope","properties":{"networkAcls":{"defaultAction":"Deny","ipRules":[{"value":"` + allowed + `"}]}}}`
 }
 
-type steps = []step
+type lines = []line
 
 // Each case makes a write, and then a request whose answer Azure changes only after the lag.
 var readBacks = map[string]struct {
-	given        steps
-	write, then  step
+	given        lines
+	write, then  line
 	want         string
 	unregistered []string
 }{
@@ -90,39 +90,39 @@ var readBacks = map[string]struct {
 		write: `POST /v1.0/servicePrincipals/` + sim.CallerID + `/appRoleAssignments {"principalId":"` + sim.CallerID + `","resourceId":"` + sim.CallerID + `","appRoleId":"` + aGUID + `"}`,
 		then:  "GET /v1.0/servicePrincipals/" + sim.CallerID + "/appRoleAssignments/{id}",
 	},
-	"create a secret":  {given: steps{putVault}, write: putSecret, then: "GET " + aSecret},
+	"create a secret":  {given: lines{putVault}, write: putSecret, then: "GET " + aSecret},
 	"create a vault":   {write: putVault, then: "GET " + aSecret, want: gone},
 	"create a storage": {write: "PUT " + anAccount + " {}", then: "PUT " + aContainer},
 
-	"delete an assignment":       {given: steps{putGrant(sim.Reader)}, write: "DELETE " + aGrant, then: "GET " + aGrant, want: gone},
-	"delete a role":              {given: steps{putRole("old")}, write: "DELETE " + aRole, then: "GET " + auth + "roleDefinitions/" + aGUID, want: gone},
-	"delete a policy":            {given: steps{putDefinition, putPolicy}, write: "DELETE " + aPolicy, then: "GET " + aPolicy, want: gone},
-	"delete a lock":              {given: steps{putLock}, write: "DELETE " + aLock, then: "GET " + aLock, want: gone},
-	"delete an identity":         {given: steps{putIdentity}, write: "DELETE " + anIdentity, then: "GET " + anIdentity, want: gone},
-	"delete a credential":        {given: steps{putIdentity, putCredential}, write: "DELETE " + aCredential, then: "GET " + aCredential, want: gone},
-	"delete in Graph":            {given: steps{postGroup}, write: "DELETE /v1.0/groups/{id}", then: "GET /v1.0/groups/{id}", want: gone},
-	"unassign, then delete role": {given: steps{putRole("old"), putGrant(aGUID)}, write: "DELETE " + aGrant, then: "DELETE " + aRole},
+	"delete an assignment":       {given: lines{putGrant(sim.Reader)}, write: "DELETE " + aGrant, then: "GET " + aGrant, want: gone},
+	"delete a role":              {given: lines{putRole("old")}, write: "DELETE " + aRole, then: "GET " + auth + "roleDefinitions/" + aGUID, want: gone},
+	"delete a policy":            {given: lines{putDefinition, putPolicy}, write: "DELETE " + aPolicy, then: "GET " + aPolicy, want: gone},
+	"delete a lock":              {given: lines{putLock}, write: "DELETE " + aLock, then: "GET " + aLock, want: gone},
+	"delete an identity":         {given: lines{putIdentity}, write: "DELETE " + anIdentity, then: "GET " + anIdentity, want: gone},
+	"delete a credential":        {given: lines{putIdentity, putCredential}, write: "DELETE " + aCredential, then: "GET " + aCredential, want: gone},
+	"delete in Graph":            {given: lines{postGroup}, write: "DELETE /v1.0/groups/{id}", then: "GET /v1.0/groups/{id}", want: gone},
+	"unassign, then delete role": {given: lines{putRole("old"), putGrant(aGUID)}, write: "DELETE " + aGrant, then: "DELETE " + aRole},
 
-	"update a role":   {given: steps{putRole("old")}, write: putRole("new"), then: "GET " + aRole, want: `"new"`},
-	"update a policy": {given: steps{putDefinition}, write: "PUT " + aDefinition + ` {"properties":{"description":"new"}}`, then: "GET " + aDefinition, want: `"new"`},
-	"update a secret": {given: steps{putVault, putSecret}, write: "PUT " + aSecret + ` {"value":"new"}`, then: "GET " + aSecret + "/", want: `"new"`},
-	"patch a secret":  {given: steps{putVault, putSecret}, write: "PATCH " + aSecret + `/ {"contentType":"new"}`, then: "GET " + aSecret, want: `"new"`},
-	"patch in Graph":  {given: steps{postApp}, write: `PATCH /v1.0/applications/{id} {"displayName":"new"}`, then: "GET /v1.0/applications/{id}", want: `"new"`},
+	"update a role":   {given: lines{putRole("old")}, write: putRole("new"), then: "GET " + aRole, want: `"new"`},
+	"update a policy": {given: lines{putDefinition}, write: "PUT " + aDefinition + ` {"properties":{"description":"new"}}`, then: "GET " + aDefinition, want: `"new"`},
+	"update a secret": {given: lines{putVault, putSecret}, write: "PUT " + aSecret + ` {"value":"new"}`, then: "GET " + aSecret + "/", want: `"new"`},
+	"patch a secret":  {given: lines{putVault, putSecret}, write: "PATCH " + aSecret + `/ {"contentType":"new"}`, then: "GET " + aSecret, want: `"new"`},
+	"patch in Graph":  {given: lines{postApp}, write: `PATCH /v1.0/applications/{id} {"displayName":"new"}`, then: "GET /v1.0/applications/{id}", want: `"new"`},
 
-	"delete a secret":  {given: steps{putVault, putSecret}, write: "DELETE " + aSecret, then: "GET " + deletedSecret},
-	"recover a secret": {given: steps{putVault, putSecret, "DELETE " + aSecret}, write: "POST " + deletedSecret + "/recover", then: "GET " + aSecret},
-	"purge a secret":   {given: steps{putVault, putSecret, "DELETE " + aSecret}, write: "DELETE " + deletedSecret, then: putSecret},
-	"delete a vault":   {given: steps{putVault}, write: "DELETE " + aVault, then: "POST " + deletedVault + "/purge"},
-	"purge a vault":    {given: steps{putVault, "DELETE " + aVault}, write: "POST " + deletedVault + "/purge", then: putVault},
+	"delete a secret":  {given: lines{putVault, putSecret}, write: "DELETE " + aSecret, then: "GET " + aDeletedSecret},
+	"recover a secret": {given: lines{putVault, putSecret, "DELETE " + aSecret}, write: "POST " + aDeletedSecret + "/recover", then: "GET " + aSecret},
+	"purge a secret":   {given: lines{putVault, putSecret, "DELETE " + aSecret}, write: "DELETE " + aDeletedSecret, then: putSecret},
+	"delete a vault":   {given: lines{putVault}, write: "DELETE " + aVault, then: "POST " + deletedVault + "/purge"},
+	"purge a vault":    {given: lines{putVault, "DELETE " + aVault}, write: "POST " + deletedVault + "/purge", then: putVault},
 
-	"assign a data role": {given: steps{"PUT " + anAccount + " {}"}, write: putGrant(sim.StorageBlobDataContributor), then: "PUT https://st.blob.core.windows.net/c/blob"},
-	"unlock":             {given: steps{putLock}, write: "DELETE " + aLock, then: putWidget},
-	"lift a policy":      {given: steps{putDefinition, putPolicy}, write: "DELETE " + aPolicy, then: putWidget},
+	"assign a data role": {given: lines{"PUT " + anAccount + " {}"}, write: putGrant(sim.StorageBlobDataContributor), then: "PUT https://st.blob.core.windows.net/c/blob"},
+	"unlock":             {given: lines{putLock}, write: "DELETE " + aLock, then: putWidget},
+	"lift a policy":      {given: lines{putDefinition, putPolicy}, write: "DELETE " + aPolicy, then: putWidget},
 	"exempt": {
-		given: steps{putDefinition, putPolicy}, write: "PUT " + auth + `policyExemptions/e {"properties":{"policyAssignmentId":"` + aPolicy + `"}}`, then: putWidget,
+		given: lines{putDefinition, putPolicy}, write: "PUT " + auth + `policyExemptions/e {"properties":{"policyAssignmentId":"` + aPolicy + `"}}`, then: putWidget,
 	},
-	"open a vault":   {given: steps{firewall("PUT", aVault, "198.51.100.1")}, write: firewall("PATCH", aVault, "192.0.2.0/24"), then: putSecret},
-	"open a storage": {given: steps{firewall("PUT", anAccount, "198.51.100.1")}, write: firewall("PATCH", anAccount, sim.ClientAddress), then: "PUT " + aContainer},
+	"open a vault":   {given: lines{firewall("PUT", aVault, "198.51.100.1")}, write: firewall("PATCH", aVault, "192.0.2.0/24"), then: putSecret},
+	"open a storage": {given: lines{firewall("PUT", anAccount, "198.51.100.1")}, write: firewall("PATCH", anAccount, sim.ClientAddress), then: "PUT " + aContainer},
 	"register":       {unregistered: []string{"A.B"}, write: "POST " + sim.SubscriptionScope + "/providers/A.B/register", then: putWidget},
 }
 
@@ -193,26 +193,26 @@ func TestNoStaleReadFollowsAFreshOne(t *testing.T) {
 func TestAnswersThatContradictNoWriteComeAtOnce(t *testing.T) {
 	const patchApp = "PATCH /v1.0/applications/{id} "
 	for name, c := range map[string]struct {
-		given, writes steps
-		then          step
+		given, writes lines
+		then          line
 		status        int // of an error
 	}{
-		"an existence check in a new group": {writes: steps{"PUT " + otherGroup + " {}"}, then: "GET " + otherGroup + "/providers/A.B/widgets/w", status: 404},
-		"a new user's manager":              {writes: steps{postUser}, then: "GET /v1.0/users/{id}/manager", status: 404},
-		"a new application as a principal":  {writes: steps{postApp}, then: "GET /v1.0/servicePrincipals/{id}", status: 404},
-		"a list that Graph reordered":       {writes: steps{postApp, patchApp + `{"tags":["a","b"]}`}, then: "GET /v1.0/applications/{id}"},
-		"a property that was not selected":  {writes: steps{postUser, `PATCH /v1.0/users/{id} {"department":"d"}`}, then: "GET /v1.0/users/{id}"},
+		"an existence check in a new group": {writes: lines{"PUT " + otherGroup + " {}"}, then: "GET " + otherGroup + "/providers/A.B/widgets/w", status: 404},
+		"a new user's manager":              {writes: lines{postUser}, then: "GET /v1.0/users/{id}/manager", status: 404},
+		"a new application as a principal":  {writes: lines{postApp}, then: "GET /v1.0/servicePrincipals/{id}", status: 404},
+		"a list that Graph reordered":       {writes: lines{postApp, patchApp + `{"tags":["a","b"]}`}, then: "GET /v1.0/applications/{id}"},
+		"a property that was not selected":  {writes: lines{postUser, `PATCH /v1.0/users/{id} {"department":"d"}`}, then: "GET /v1.0/users/{id}"},
 		"a date that Graph respelled": {
-			writes: steps{postUser, `PATCH /v1.0/users/{id} {"employeeLeaveDateTime":"2030-01-01T02:00:00.000+02:00"}`},
+			writes: lines{postUser, `PATCH /v1.0/users/{id} {"employeeLeaveDateTime":"2030-01-01T02:00:00.000+02:00"}`},
 			then:   "GET /v1.0/users/{id}?$select=employeeLeaveDateTime",
 		},
-		"a value that the program cleared":  {writes: steps{postApp, patchApp + `{"notes":"n"}`, patchApp + `{"Notes":null}`}, then: "GET /v1.0/applications/{id}"},
-		"a role that was made and deleted":  {writes: steps{putRole("old"), "DELETE " + aRole}, then: "GET " + aRole, status: 404},
-		"a lock that was made again":        {writes: steps{putLock, "DELETE " + aLock, putLock}, then: putWidget, status: 409},
-		"a set after a plain delete":        {given: steps{putVault, putSecret}, writes: steps{"DELETE " + aSecret}, then: putSecret, status: 409},
-		"a version that never was":          {given: steps{putVault}, writes: steps{putSecret}, then: "GET " + aSecret + "/0123", status: 404},
-		"a vault that shuts the caller out": {writes: steps{firewall("PUT", aVault, "198.51.100.1")}, then: putSecret, status: 403},
-		"a storage that does":               {writes: steps{firewall("PUT", anAccount, "198.51.100.1")}, then: "PUT " + aContainer, status: 403},
+		"a value that the program cleared":  {writes: lines{postApp, patchApp + `{"notes":"n"}`, patchApp + `{"Notes":null}`}, then: "GET /v1.0/applications/{id}"},
+		"a role that was made and deleted":  {writes: lines{putRole("old"), "DELETE " + aRole}, then: "GET " + aRole, status: 404},
+		"a lock that was made again":        {writes: lines{putLock, "DELETE " + aLock, putLock}, then: putWidget, status: 409},
+		"a set after a plain delete":        {given: lines{putVault, putSecret}, writes: lines{"DELETE " + aSecret}, then: putSecret, status: 409},
+		"a version that never was":          {given: lines{putVault}, writes: lines{putSecret}, then: "GET " + aSecret + "/0123", status: 404},
+		"a vault that shuts the caller out": {writes: lines{firewall("PUT", aVault, "198.51.100.1")}, then: putSecret, status: 403},
+		"a storage that does":               {writes: lines{firewall("PUT", anAccount, "198.51.100.1")}, then: "PUT " + aContainer, status: 403},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inEachWay(t, sim.Config{}, func(p *program) {

@@ -98,11 +98,15 @@ func settling(_ time.Time, c Case) (Verdict, bool) {
 // recentWrite is row 1: the refusal contradicts a write that Azure has accepted.
 func recentWrite(_ time.Time, c Case) (Verdict, bool) {
 	f := c.Facts
-	if c.contradictsWrite() && f.Write.Match != rbac.Yes && f.Joined.Match == rbac.No && f.Awaited.Match == rbac.No {
-		// The write has ended since the last try, or may not have been applied. The next answer that is left alone stands.
-		return Verdict{Verdict: report.Pending, Reason: reason.RecentWrite, Limit: c.bound()}, true
+	switch {
+	case f.Write.Match == rbac.Yes, f.Write.Match == rbac.Maybe && c.contradictsWrite():
+		return c.await(f.Write), true
+	case f.Joined.Match != rbac.No, f.Awaited.Match != rbac.No:
+		return Verdict{}, false
 	}
-	return c.await(f.Write), f.Write.Match == rbac.Yes
+	// The write has ended since the last try, so the next try's answer will stand.
+	limit := clock.Earlier(c.bound(), c.History.Start.Add(c.Limits.pending()))
+	return Verdict{Verdict: report.Pending, Reason: reason.RecentWrite, Limit: limit}, c.contradictsWrite()
 }
 
 // contradictsWrite reports whether the refusal is weighed only because it contradicted a write when it came.
