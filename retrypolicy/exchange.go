@@ -67,15 +67,23 @@ func (x *exchange) retry(ctx context.Context) wait.Outcome {
 	if x.resp != nil && x.resp.Body != nil {
 		x.resp.Body.Close()
 	}
-	if refusal.UnknownHost(x.err) != "" && x.request.Method != http.MethodPost {
-		// azcore would back off for seconds between lookups. Its retries are wanted again once the name resolves.
+	if refusal.UnknownHost(x.err) != "" {
+		// azcore would back off for seconds between lookups.
 		x.send(policy.WithRetryOptions(ctx, policy.RetryOptions{MaxRetries: -1}))
-		if err := x.outcome().Err; refusal.UnknownHost(err) != "" || !refusal.Transient(err) || x.retriedAbove {
+		if !x.missedRetries() {
 			return x.endTry(ctx)
 		}
 	}
 	x.send(ctx)
 	return x.endTry(ctx)
+}
+
+// missedRetries reports whether the last try met a fault after which azcore would have sent it again, and safely so.
+func (x *exchange) missedRetries() bool {
+	if x.retriedAbove || x.request.Method == http.MethodPost {
+		return false
+	}
+	return leavesOutcomeUnknown(x.outcome().Err)
 }
 
 func (x *exchange) succeeded() bool { return x.err == nil && x.resp.StatusCode < http.StatusBadRequest }
@@ -141,5 +149,10 @@ func (x *exchange) mayHaveApplied(err error) bool {
 	if x.watched {
 		return x.lostBelow
 	}
-	return x.sent != nil && refusal.Transient(err) && !refusal.Throttled(err) && refusal.UnknownHost(err) == ""
+	return x.sent != nil && leavesOutcomeUnknown(err)
+}
+
+// leavesOutcomeUnknown reports whether err is a fault that may have come after the request took effect.
+func leavesOutcomeUnknown(err error) bool {
+	return refusal.Transient(err) && !refusal.Throttled(err) && refusal.UnknownHost(err) == ""
 }

@@ -134,7 +134,12 @@ func (g *gathering) needsGrants() bool {
 	case g.facts.NewScope.Match != rbac.No:
 		return g.Scope.Container() != scope.Root // a subscription's alias has no assignments
 	}
-	return g.Refusal.Reason == reason.AccessRefused && g.Action.Name != ""
+	return g.listable()
+}
+
+// listable reports whether a list of role assignments can judge the need.
+func (g *gathering) listable() bool {
+	return g.Refusal.Reason == reason.AccessRefused && g.Action.Name != "" && g.Scope != ""
 }
 
 func (g *gathering) readGrants(ctx context.Context) {

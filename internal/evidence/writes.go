@@ -2,11 +2,13 @@ package evidence
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/azsettle/azsettle/internal/journal"
 	"github.com/azsettle/azsettle/internal/rbac"
 	"github.com/azsettle/azsettle/internal/reason"
+	"github.com/azsettle/azsettle/internal/refusal"
 	"github.com/azsettle/azsettle/internal/scope"
 	"github.com/azsettle/azsettle/internal/token"
 	"github.com/azsettle/azsettle/internal/verdict"
@@ -58,8 +60,15 @@ func (g *gathering) bears(ctx context.Context, w journal.Write) rbac.Match {
 	if w.Unsure && match != rbac.No {
 		match-- // two doubts make a no
 	}
-	if match == rbac.No || !g.roleMayAllow(ctx, w) || !g.groupMayAllow(ctx, w) {
+	if match == rbac.No || !g.roleMayAllow(ctx, w) {
 		return rbac.No
+	}
+	if w.Group == "" {
+		return match
+	}
+	match = min(match, g.groupAllows(ctx, w.Group))
+	if match == rbac.Maybe && g.Since.Sub(w.At) >= g.Refusal.Bound(refusal.Need{}) {
+		return rbac.No // a guess gets no longer than a refusal that nothing explains
 	}
 	return match
 }
@@ -96,22 +105,27 @@ func (g *gathering) reaches(ctx context.Context, changed scope.Scope) rbac.Match
 	return rbac.No
 }
 
-// groupMayAllow reports whether the group of a write, if it has one, may end the refusal once a token has it.
-func (g *gathering) groupMayAllow(ctx context.Context, w journal.Write) bool {
-	asGroup := g.Answer
-	asGroup.Principal = w.Group
-	switch req := g.Refusal.Request; {
-	case w.Group == "":
-		return true
-	case req != nil && token.ListsGroup(token.Bearer(req), w.Group):
-		return false
-	case !g.ours, g.Scope == "", g.Action.Name == "", g.Refusal.Reason != reason.AccessRefused:
-		return true // the group's grants cannot tell
-	case len(g.Journal.Contradicted(asGroup)) > 0:
-		return true // they may not be listed yet
+// groupAllows reports whether being in a group would end the refusal, once a token shows it.
+func (g *gathering) groupAllows(ctx context.Context, group string) rbac.Match {
+	if slices.Contains(token.Groups(g.Refusal.Token()), group) {
+		return rbac.No // this one does
 	}
-	grants := g.Reader.Grants(ctx, rbac.Query{Principal: w.Group, Scope: g.Scope, Freshness: g.Freshness, AnyReplica: true})
-	return !grants.Complete || grants.Find(g.Action).Match != rbac.No
+	asGroup := g.Answer
+	asGroup.Principal = group
+	for _, w := range g.Journal.Contradicted(asGroup) {
+		if w.Effect == journal.Assigned && g.bears(ctx, w) == rbac.Yes {
+			return rbac.Yes
+		}
+	}
+	if !g.ours || !g.listable() {
+		return rbac.Maybe
+	}
+	grants := g.Reader.Grants(ctx, rbac.Query{Principal: group, Scope: g.Scope, Freshness: g.Freshness, AnyReplica: true})
+	match := grants.Find(g.Action).Match
+	if !grants.Complete {
+		return max(match, rbac.Maybe)
+	}
+	return match
 }
 
 // roleMayAllow reports whether the role of a write, if it has one, allows the need as far as anybody can tell.

@@ -26,7 +26,7 @@ const (
 	Posted   // a POST may have acted, although it failed
 	NewScope // a management group or subscription was created or moved
 
-	// grants.go
+	// grants.go and pim.go
 	Assigned  // a role was assigned or activated
 	Defined   // a role definition was written
 	Permitted // a vault's access policy was written
@@ -36,7 +36,7 @@ const (
 	// obstacles.go and network.go
 	Freed      // a name, or a role definition, is no longer in use
 	Unlocked   // a lock was deleted
-	Exempted   // a policy assignment was deleted, or an exemption made
+	Exempted   // a policy assignment was deleted or switched off, or an exemption made
 	Opened     // network rules were written that let somebody in
 	Registered // a provider was registered
 )
@@ -88,13 +88,13 @@ func init() {
 		Posted:   {room: 128, record: posted},
 		NewScope: {room: 512, changesAccess: true, record: newScope, subjects: enclosingScopes, contradictedBy: refusesNewScope},
 
-		Assigned: {room: 2048, changesAccess: true, record: assigned, subjects: principal, contradictedBy: refusesGrant,
+		Assigned: {room: 2048, changesAccess: true, record: assigned, subjects: grantees, contradictedBy: refusesGrant,
 			detail: "a role was assigned on "},
 		Defined: {room: 256, changesAccess: true, record: defined},
-		Permitted: {room: 512, changesAccess: true, record: permitted, subjects: principal, contradictedBy: refusesPermission,
+		Permitted: {room: 512, changesAccess: true, record: permitted, subjects: grantees, contradictedBy: refusesPermission,
 			detail: "an access policy was set on "},
 		Joined:    {room: 256, changesAccess: true, record: joined, subjects: sender, contradictedBy: refusesGrant},
-		Requested: {room: 128, record: requested, subjects: principal, contradictedBy: refusesGrant},
+		Requested: {room: 128, record: requested, subjects: grantees, contradictedBy: refusesRequested},
 
 		Freed: {limit: 5 * minute, room: 256, record: freed, subjects: thingsInUse, contradictedBy: saysInUse,
 			detail: "Azure has yet to release "},
@@ -120,7 +120,6 @@ const (
 	policyDefinitions    = "Microsoft.Authorization/policyDefinitions"
 	policyExemptions     = "Microsoft.Authorization/policyExemptions"
 	policySetDefinitions = "Microsoft.Authorization/policySetDefinitions"
-	roleActivations      = "Microsoft.Authorization/roleAssignmentScheduleRequests"
 	roleAssignments      = "Microsoft.Authorization/roleAssignments"
 	roleDefinitions      = "Microsoft.Authorization/roleDefinitions"
 )

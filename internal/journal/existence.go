@@ -93,8 +93,11 @@ func created(x exchange) {
 	case x.softDeletesItem():
 		x.create(x.deletedItem())
 	case x.writesItem():
-		x.create(thingOf(x.writtenItem()))
-		x.create(x.writtenItem())
+		version := x.writtenItem()
+		x.create(thingOf(version))
+		if version != thingOf(version) {
+			x.create(version)
+		}
 	case refusal.IsGraph(x.req):
 		x.createInGraph()
 	}
@@ -153,7 +156,7 @@ func missesCreated(a Answer, w Write) bool {
 	return notThereYet && !inOtherCollection(a, w)
 }
 
-func host(a Answer) []string { return []string{scope.HostName(hostOf(a))} }
+func host(a Answer) []string { return scope.ResourceNames(hostOf(a)) }
 
 func hostOf(a Answer) string {
 	switch r := a.Refusal; {
@@ -169,12 +172,14 @@ func missesHost(a Answer, w Write) bool {
 	return a.Refusal.Reason == reason.NoSuchHost && scope.HostType(hostOf(a)) == scope.Scope(w.ID).HostType()
 }
 
-// DeletedScope returns the scope at or above s that the program has recently deleted and not made again, or none.
+// DeletedScope returns the scope at or above s that the program has recently deleted, and has neither made again
+// nor read since, or none.
 func (j *Journal) DeletedScope(who token.Identity, s scope.Scope, within time.Duration) scope.Scope {
 	for ; s != ""; s = s.Parent() {
 		deletion, found := j.Latest(who, Deleted, s.Key(), within)
 		_, madeAgain := j.Latest(who, Created, s.Key(), within)
-		if found && !deletion.alone && !madeAgain {
+		readSince := !deletion.honoured.IsZero()
+		if found && !deletion.alone && !madeAgain && !readSince {
 			return s
 		}
 	}

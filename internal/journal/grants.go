@@ -1,7 +1,6 @@
 package journal
 
 import (
-	"cmp"
 	"net/http"
 	"path"
 	"slices"
@@ -35,14 +34,20 @@ func (j *Journal) Assigned(who token.Identity, id scope.Scope, grantee, role str
 	j.add(who, grantee, Write{Effect: Assigned, ID: id.Key(), Scope: id.Parent(), Role: role, At: at})
 }
 
-func principal(a Answer) []string { return []string{a.Principal} }
+// grantees are the refused principal, and the groups that its token lists.
+func grantees(a Answer) []string {
+	if sender(a) == nil {
+		return []string{a.Principal}
+	}
+	return append(token.Groups(a.Refusal.Token()), a.Principal)
+}
 
 // sender is the refused principal if it sent the request itself. Only then is it known which token counts.
 func sender(a Answer) []string {
 	if a.Principal != a.Who.Object {
 		return nil
 	}
-	return principal(a)
+	return []string{a.Principal}
 }
 
 // refusesGrant leaves it to the evidence whether a role or a group reaches the scope and allows the action.
@@ -151,81 +156,4 @@ func (x exchange) addMember(holder, memberURL string) {
 		w.Particulars = &Particulars{Group: path.Base(holder)}
 		x.add(member, w)
 	}
-}
-
-// A scheduleRequest asks PIM for an active role or membership, or to end one.
-type scheduleRequest struct {
-	PrincipalID, RoleDefinitionID, GroupID, AccessID string
-	RequestType, Action, Status                      string // Graph says action for requestType
-	IsValidationOnly                                 bool
-}
-
-var (
-	granting   = []string{"", "selfactivate", "adminassign"}
-	ending     = []string{"selfdeactivate", "adminremove"}
-	undecided  = []string{"pendingapproval", "pendingapprovalprovisioning", "pendingadmindecision"}
-	notGranted = []string{"denied", "admindenied", "failed", "failedasresourceislocked", "invalid", "canceled", "timedout", "revoked"}
-)
-
-func requested(x exchange) {
-	isRequest := strings.Contains(x.subject, "assignmentschedulerequests")
-	switch {
-	case isRequest && path.Base(x.subject) == "cancel":
-		x.undo(parentOf(x.subject))
-	case isRequest && x.req.Method == http.MethodPost, x.is(http.MethodPut) && x.id.Is(roleActivations):
-		x.fileScheduleRequest()
-	}
-}
-
-// observeDecision learns from a read of a request that awaited an approver.
-func (x exchange) observeDecision() {
-	if w, found := x.journal.Latest(x.who, Requested, x.subject, kept); found {
-		x.undoOnly(w.ID)
-		x.fileScheduleRequest()
-	}
-}
-
-func (x exchange) fileScheduleRequest() {
-	var body struct {
-		scheduleRequest
-		Properties scheduleRequest
-	}
-	refusal.DecodeRequest(x.req, &body)
-	refusal.DecodeResponse(x.resp, &body)
-	r := cmp.Or(body.Properties, body.scheduleRequest)
-	grantee, _ := scope.GUID(r.PrincipalID)
-	if grantee == "" || r.IsValidationOnly || strings.EqualFold(r.AccessID, "owner") {
-		return
-	}
-	w := x.activation(grantee, r)
-	kind, status := strings.ToLower(cmp.Or(r.RequestType, r.Action)), strings.ToLower(r.Status)
-	switch {
-	case slices.Contains(ending, kind):
-		x.undo(w.ID)
-	case !slices.Contains(granting, kind), slices.Contains(notGranted, status):
-	case slices.Contains(undecided, status):
-		w.Effect = Requested
-		x.add(grantee, w)
-		x.add(w.owners[0], w)
-	default:
-		x.add(grantee, w)
-	}
-}
-
-// activation returns the write of a schedule request. Each request has a name of its own, so its ID is made of what
-// the request that ends it repeats.
-func (x exchange) activation(grantee string, r scheduleRequest) Write {
-	role, _ := scope.TrailingGUID(r.RoleDefinitionID)
-	group, _ := scope.GUID(r.GroupID)
-	request := x.subject
-	if objects := x.newGraphObjects(); objects != nil {
-		request = objects[0].subject
-	}
-	w := Write{Effect: Joined}
-	if x.id != "" {
-		w = Write{Effect: Assigned, Scope: x.id.Parent(), Role: role}
-	}
-	w.ID = w.Scope.Key() + "/activations/" + grantee + role + group
-	w.Particulars = &Particulars{Group: group, owners: []string{request}}
-	return w
 }

@@ -49,7 +49,9 @@ type exchange struct {
 
 func (x exchange) response() *http.Response {
 	method, path, _ := strings.Cut(x.request, " ")
-	if strings.HasPrefix(path, "/") {
+	if strings.HasPrefix(path, "/v1.0/") || strings.HasPrefix(path, "/beta/") {
+		path = "https://graph.example" + path
+	} else if strings.HasPrefix(path, "/") {
 		path = "https://host.example" + path
 	}
 	req, _ := http.NewRequest(method, path, strings.NewReader(x.sent))

@@ -20,6 +20,8 @@ type networkRules struct {
 	VirtualNetworkRules []struct{}
 }
 
+func (r networkRules) count() int { return len(r.IPRules) + len(r.VirtualNetworkRules) }
+
 type ipRule struct{ Value, IPAddressOrRange, IPMask string }
 
 // networkSettings are the properties that bear on who may connect.
@@ -54,9 +56,11 @@ func (s networkSettings) admits(client netip.Addr) rbac.Match {
 		}
 	case !hasRules, strings.EqualFold(rules.DefaultAction, "Allow"):
 		return rbac.Yes
+	case rules.DefaultAction == "" && rules.count() == 0: // Cosmos DB has no firewall then
+		return rbac.Yes
 	case slices.ContainsFunc(rules.IPRules, func(r ipRule) bool { return r.contains(client) }):
 		return rbac.Yes
-	case !client.IsValid() && len(rules.IPRules)+len(rules.VirtualNetworkRules) > 0:
+	case !client.IsValid() && rules.count() > 0:
 		return rbac.Maybe
 	case client.IsPrivate() && len(rules.VirtualNetworkRules) > 0:
 		return rbac.Maybe
@@ -89,35 +93,59 @@ func (x exchange) writesNetworkRules() bool {
 	return x.id != x.id.Container() && !isAny(x.id, removableTypes)
 }
 
-// createsResource reports whether the answer shows a new top-level resource. A vault's has status 200 either way.
+// createsResource reports whether a PUT has made a top-level resource. Providers say so in their own ways.
 func (x exchange) createsResource() bool {
-	var answer refusal.OperationStatus
-	if x.id.Is(scope.Vaults) {
-		refusal.DecodeResponse(x.resp, &answer)
+	if !x.is(http.MethodPut) || x.id != x.id.Resource() {
+		return false
 	}
-	isNew := x.status() == http.StatusCreated || x.status() == http.StatusAccepted || answer.Properties.ProvisioningState == "RegisteringDns"
-	return isNew && x.is(http.MethodPut) && x.id == x.id.Resource()
+	var answer refusal.OperationStatus
+	refusal.DecodeResponse(x.resp, &answer)
+	state := answer.Properties.ProvisioningState
+	switch x.status() {
+	case http.StatusCreated:
+		return state != "Updating"
+	case http.StatusAccepted:
+		return x.id.Is(scope.StorageAccounts)
+	}
+	return state == "RegisteringDns" || state == "Creating"
 }
+
+// networkSettings returns those that the request writes, and whether it writes any.
+func (x exchange) networkSettings() (networkSettings, bool) {
+	var body struct{ Properties networkSettings }
+	refusal.DecodeRequest(x.req, &body)
+	if _, hasRules := body.Properties.rules(); hasRules || body.Properties.StartIPAddress != "" {
+		return body.Properties, true
+	}
+	resetsRules := x.is(http.MethodPut) && x.id.Is(scope.Vaults)
+	if !resetsRules && body.Properties.PublicNetworkAccess == "" {
+		return networkSettings{}, false
+	}
+	// Only the answer shows the rules that the request has left alone.
+	access := body.Properties.PublicNetworkAccess
+	refusal.DecodeResponse(x.resp, &body)
+	body.Properties.PublicNetworkAccess = cmp.Or(access, body.Properties.PublicNetworkAccess)
+	return body.Properties, true
+}
+
+// networkOf is the ID of the network settings that are written with a resource or rule.
+func networkOf(subject string) string { return subject + "/network" }
 
 func opened(x exchange) {
 	if !x.writesNetworkRules() {
 		return
 	}
-	var sent struct{ Properties networkSettings }
-	refusal.DecodeRequest(x.req, &sent)
-	settings := sent.Properties
-	_, hasRules := settings.rules()
-	resetsRules := x.is(http.MethodPut) && x.id.Is(scope.Vaults)
-	if !hasRules && !resetsRules && settings.PublicNetworkAccess == "" && settings.StartIPAddress == "" {
+	settings, found := x.networkSettings()
+	if !found {
 		return
 	}
 	settings.needed = rbac.Maybe
 	if x.createsResource() { // it had no older rules that could still be in force
 		settings.needed = rbac.Yes
 	}
-	id, name := x.subject+"/network", strings.ToLower(x.id.Resource().Name())
+	id, resource := networkOf(x.subject), x.id.Resource()
 	x.journal.amendWithin(x.who, Opened, id, end)
-	x.add(name, Write{Effect: Opened, ID: id, Scope: x.id.Resource(), Particulars: &Particulars{network: &settings}})
+	x.add(strings.ToLower(resource.Name()), Write{Effect: Opened, ID: id, Scope: resource, Particulars: &Particulars{network: &settings}})
 }
 
 func refusesAdmitted(a Answer, w Write) bool {

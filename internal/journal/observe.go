@@ -59,6 +59,7 @@ func (x exchange) observeRead(since time.Time) *refusal.Refusal {
 		x.journal.honour(x.who, Created, object)
 	}
 	x.journal.honour(x.who, Updated, x.subject)
+	x.journal.honour(x.who, Deleted, x.subject) // its deletion may have failed
 	x.observeDecision()
 	return nil
 }

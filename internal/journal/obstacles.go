@@ -122,23 +122,26 @@ func blamed(a Answer) []string {
 }
 
 func exempted(x exchange) {
-	var lifted string
-	switch {
-	case x.is(http.MethodPut) && x.id.Is(policyAssignments):
-		x.journal.amendWithin(x.who, Exempted, x.subject, end)
-	case x.is(http.MethodDelete) && x.id.Is(policyAssignments):
-		lifted = x.subject
-	case x.is(http.MethodPut) && x.id.Is(policyExemptions):
-		var sent struct {
-			Properties struct{ PolicyAssignmentID string }
-		}
-		refusal.DecodeRequest(x.req, &sent)
-		lifted = strings.ToLower(scope.Tidy(sent.Properties.PolicyAssignmentID))
+	if !x.id.Is(policyAssignments) && !x.id.Is(policyExemptions) {
+		return
 	}
-	if lifted != "" {
+	var sent struct {
+		Properties struct{ PolicyAssignmentID, EnforcementMode string }
+	}
+	refusal.DecodeRequest(x.req, &sent)
+	lift := func(assignment string) {
 		w := Write{Effect: Exempted, ID: x.subject, lasting: x.is(http.MethodDelete)}
-		x.add(lifted, w)
+		x.add(assignment, w)
 		x.add(x.id.Parent().Key(), w)
+	}
+	switch p := sent.Properties; {
+	case p.PolicyAssignmentID != "":
+		lift(strings.ToLower(scope.Tidy(p.PolicyAssignmentID)))
+	case x.id.Is(policyExemptions):
+	case x.is(http.MethodDelete), strings.EqualFold(p.EnforcementMode, "DoNotEnforce"):
+		lift(x.subject)
+	case x.is(http.MethodPut):
+		x.journal.amendWithin(x.who, Exempted, x.subject, end)
 	}
 }
 
@@ -164,9 +167,7 @@ func registered(x exchange) {
 
 func subscription(a Answer) []string { return []string{a.Scope.Subscription().Key()} }
 
-// missesProvider takes any registration for a conflict that names no provider.
 func missesProvider(a Answer, w Write) bool {
-	names := a.Refusal.Names
 	isRegistered := func(name string) bool { return strings.EqualFold(name, path.Base(w.ID)) }
-	return a.Refusal.Reason == reason.NotRegistered && (len(names) == 0 || slices.ContainsFunc(names, isRegistered))
+	return a.Refusal.Reason == reason.NotRegistered && slices.ContainsFunc(a.Refusal.Names, isRegistered)
 }

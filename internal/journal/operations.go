@@ -21,6 +21,9 @@ const longestOperation = 3 * time.Hour
 
 // started files an operation under each path at which it can be polled.
 func started(x exchange) {
+	if x.setsItem() && x.status() == http.StatusAccepted {
+		x.add(x.liveItem()+"/pending", Write{Effect: Started, ID: x.liveItem()})
+	}
 	writes := x.is(http.MethodPut) || x.is(http.MethodPatch) || x.purgesVault()
 	if x.resp == nil || !writes {
 		return
@@ -116,7 +119,7 @@ func (x exchange) observeOperation(target scope.Scope) {
 	switch {
 	case x.resp == nil:
 	case x.status() >= http.StatusBadRequest && target != "" && failedPoll(x.resp):
-		x.undoOnly(target.Key())
+		x.observeFailure(target.Key())
 	case x.status() >= http.StatusMultipleChoices:
 	case strings.HasPrefix(string(target), deletedVaults):
 		x.free(vaultSubject(target.Name())) // its limit counts from the end of the purge
@@ -143,14 +146,22 @@ func (x exchange) observeStatus(target scope.Scope, s refusal.OperationStatus) {
 	switch {
 	case target.Is(aliases) && !newAlias: // a read of an old one
 	case target != "" && s.Failed():
-		x.undoOnly(target.Key())
+		x.observeFailure(target.Key())
 	case target.Is(aliases), s.SubscriptionLink != "":
 		if id, ok := scope.TrailingGUID(cmp.Or(s.SubscriptionLink, s.Properties.SubscriptionID)); ok {
 			x.addScopeOnce(scope.Scope("/subscriptions/" + id))
 		}
+	case x.item.Part == "pending" && !strings.EqualFold(s.Status, "completed"): // an issuer may take days
 	case target != "":
-		x.create(target.Key()) // its limit counts from the end of the operation
+		// The limits of its writes count from the end of the operation.
+		x.create(target.Key())
+		x.journal.amendWithin(x.who, Opened, networkOf(target.Key()), func(w *Write) { w.At = time.Now() })
 	}
+}
+
+func (x exchange) observeFailure(target string) {
+	x.undoOnly(target)
+	x.journal.amendWithin(x.who, Opened, networkOf(target), end)
 }
 
 // addScopeOnce notes a management group or subscription that an operation creates, unless it is known to be new.

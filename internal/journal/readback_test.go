@@ -176,3 +176,67 @@ func TestLocks(t *testing.T) {
 		"swapped for an equal one": {past{remove, relock("ReadOnly")}, refused("PUT"), none},
 	})
 }
+
+func TestFirewalls(t *testing.T) {
+	const cosmos, registry = rg + "/providers/Microsoft.DocumentDB/databaseAccounts/db", rg + "/providers/Microsoft.ContainerRegistry/registries/reg"
+	write := func(request, properties string) exchange {
+		return exchange{request: request, sent: `{"properties":{` + properties + `}}`, location: "/status"}
+	}
+	answered := func(x exchange, status int, properties string) exchange {
+		x.status, x.answered = status, `{"properties":{`+properties+`}}`
+		return x
+	}
+	var (
+		opened      = []journal.Effect{journal.Opened}
+		subnetOnly  = `"networkAcls":{"defaultAction":"Deny","virtualNetworkRules":[{}]}`
+		someAddress = `"networkRuleSet":{"defaultAction":"Deny","ipRules":[{"value":"203.0.113.7"}]}`
+		atCosmos    = exchange{request: "GET https://db-westeurope.documents.azure.com/dbs", status: 403, answered: `{"message":"Cosmos DB account firewall"}`}
+		atRegistry  = exchange{request: "POST https://reg.azurecr.io/oauth2/token", status: 403}
+		atVault     = exchange{request: "GET https://kv.vault.azure.net/secrets/s", status: 403, answered: `{"code":"ForbiddenByFirewall","message":"Client address: 10.0.0.4"}`}
+		removeRules = write("PATCH "+cosmos, `"ipRules":[]`)
+	)
+	runCases(t, cases{
+		"removed":                 {past{removeRules}, atCosmos, opened},
+		"by a slow operation":     {past{removeRules, {pause: time.Hour}, {request: "GET /status", answered: "{}"}}, atCosmos, opened},
+		"that failed":             {past{removeRules, {request: "GET /status", answered: `{"status":"Failed"}`}}, atCosmos, none},
+		"closed again":            {past{removeRules, write("PATCH "+cosmos, `"publicNetworkAccess":"Disabled"`)}, atCosmos, none},
+		"a rule of its own":       {past{write("PUT "+cosmos+"/firewallRules/r", `"startIpAddress":"1.2.3.4","endIpAddress":"1.2.3.4"`)}, atCosmos, opened},
+		"an update answered 201":  {past{answered(write("PUT "+registry, someAddress), 201, `"provisioningState":"Updating"`)}, atRegistry, opened},
+		"a creation":              {past{answered(write("PUT "+registry, someAddress), 201, `"provisioningState":"Creating"`)}, atRegistry, none},
+		"a subnet":                {past{write("PUT "+vault, subnetOnly)}, atVault, opened},
+		"of a new vault":          {past{answered(write("PUT "+vault, subnetOnly), 200, `"provisioningState":"RegisteringDns"`)}, atVault, none},
+		"kept by a recovered one": {past{answered(write("PUT "+vault, `"createMode":"recover"`), 200, `"networkAcls":{"defaultAction":"Deny"}`)}, atVault, none},
+	})
+}
+
+func TestWhatARefusalNamesMustMatch(t *testing.T) {
+	const policy = "/providers/Microsoft.Authorization/policyAssignments/p"
+	register := func(provider string) exchange {
+		return exchange{request: "POST " + subscription + "/providers/" + provider + "/register"}
+	}
+	var (
+		withNRP  = exchange{request: "PUT " + widget, status: 409, answered: `{"code":"SubscriptionNotRegistered","message":"is not registered with NRP."}`}
+		byPolicy = exchange{request: "PUT " + widget, status: 403, answered: `{"code":"RequestDisallowedByPolicy","additionalInfo":[{"info":{"policyAssignmentId":"` + group + policy + `"}}]}`}
+		exempted = []journal.Effect{journal.Exempted}
+	)
+	runCases(t, cases{
+		"the provider":      {past{register("Microsoft.Network")}, withNRP, []journal.Effect{journal.Registered}},
+		"another provider":  {past{register("Microsoft.Storage")}, withNRP, none},
+		"the policy":        {past{{request: "DELETE " + group + policy}}, byPolicy, exempted},
+		"switched off":      {past{{request: "PUT " + group + policy, sent: `{"properties":{"enforcementMode":"DoNotEnforce"}}`}}, byPolicy, exempted},
+		"another policy":    {past{{request: "DELETE " + rg + policy}}, byPolicy, none},
+		"a blob, not Graph": {past{{request: "DELETE https://graph.blob.core.windows.net/beta/a.csv"}}, exchange{request: "GET https://graph.blob.core.windows.net/beta/a.csv"}, none},
+	})
+}
+
+func TestCertificateExistsOnceItIsIssued(t *testing.T) {
+	at := func(method, path string) string {
+		return method + " https://kv.vault.azure.net/certificates/c" + path + "?api-version=7.5"
+	}
+	create, missing := exchange{request: at("POST", "/create"), status: 202}, notFound(at("GET", "/"), "", "")
+	runCases(t, cases{
+		"in progress": {past{create, {request: at("GET", "/pending"), answered: `{"status":"inProgress"}`}}, missing, none},
+		"completed":   {past{create, {request: at("GET", "/pending"), answered: `{"status":"completed"}`}}, missing, created},
+		"merged":      {past{create, {request: at("POST", "/pending/merge"), status: 201}}, missing, created},
+	})
+}

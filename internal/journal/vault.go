@@ -37,7 +37,8 @@ func (x exchange) setsItem() bool {
 
 // writesItem reports whether the request leaves an item to be read. A certificate that is still to be issued gets 202.
 func (x exchange) writesItem() bool {
-	return (x.setsItem() || x.item.Verb == "recover") && x.status() != http.StatusAccepted
+	writes := x.setsItem() || x.item.Verb == "recover" || x.item.Verb == "merge"
+	return writes && x.status() != http.StatusAccepted
 }
 
 // writtenItem returns the subject of the version in the answer, or else of the item in the request.

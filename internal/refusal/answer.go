@@ -20,14 +20,15 @@ const byteOrderMark = "\uFEFF"
 
 // An answer is an error response boiled down to its codes, outermost first, and its messages.
 type answer struct {
-	status int
-	req    *http.Request // nil for a credential's error, of which only the text is known
-	codes  []string
-	text   string
-	header http.Header
-	empty  bool // no body
-	failed bool // the body is an operation's status, and that is Failed
-	deeper bool // it nests further than is read
+	status   int
+	req      *http.Request // nil for a credential's error, of which only the text is known
+	codes    []string
+	text     string
+	policies []string // the assignments in additionalInfo
+	header   http.Header
+	empty    bool // no body
+	failed   bool // the body is an operation's status, and that is Failed
+	deeper   bool // it nests further than is read
 }
 
 var (
@@ -82,6 +83,8 @@ func (a *answer) readJSON(body string, nesting int, text *strings.Builder) {
 		case value == "":
 		case key == "code", key == "errorcode":
 			a.codes = append(a.codes, value)
+		case key == "policyassignmentid" && len(a.policies) < maxNeeds:
+			a.policies = append(a.policies, value)
 		case key == "type" && strings.HasPrefix(value, "https://"):
 			a.codes = append(a.codes, path.Base(value))
 		case key == "message", key == "error_description", key == "details", key == "detail", key == "title":
@@ -110,9 +113,9 @@ func (a *answer) asksExistence() bool {
 
 func (a *answer) isSignIn() bool { return a.req == nil || IsTokenRequest(a.req) }
 
-// IsTokenRequest reports whether req asks a token endpoint for a token.
+// IsTokenRequest reports whether req asks Microsoft Entra ID for a token. A registry has the same path, without a tenant.
 func IsTokenRequest(req *http.Request) bool {
-	return strings.HasSuffix(req.URL.Path, "/token") && strings.Contains(req.URL.Path, "/oauth2/")
+	return strings.HasSuffix(req.URL.Path, "/token") && strings.Index(req.URL.Path, "/oauth2/") > 0
 }
 
 func (a *answer) isResourceManager() bool { return a.req != nil && scope.Nearest(a.req.URL.Path) != "" }

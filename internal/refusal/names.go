@@ -30,7 +30,7 @@ func (a *answer) names(why reason.Reason) []string {
 			return splitScopes(list)
 		}
 	case reason.AzurePolicy:
-		return allMatches(assignmentText, a.text)
+		return append(allMatches(assignmentText, a.text), a.policies...)
 	case reason.NotRegistered:
 		return a.unregisteredProviders()
 	case reason.Transition:
@@ -48,10 +48,12 @@ func allMatches(pattern *regexp.Regexp, text string) (found []string) {
 	return found
 }
 
-// unregisteredProviders returns those that the message names, or else those in the path. A provider that gives its own
-// code may be speaking for another, and names none.
+// unregisteredProviders returns those that the message names, or else those in the path.
 func (a *answer) unregisteredProviders() []string {
-	if named := allMatches(namespaceText, a.text); named != nil || a.hasCode("SubscriptionNotRegistered") {
+	if strings.Contains(a.text, "registered with NRP") { // also from providers that make networks
+		return []string{"Microsoft.Network"}
+	}
+	if named := allMatches(namespaceText, a.text); named != nil {
 		return named
 	}
 	return allMatches(providerText, a.req.URL.Path)

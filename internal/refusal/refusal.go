@@ -13,6 +13,7 @@ import (
 
 	"github.com/azsettle/azsettle/internal/reason"
 	"github.com/azsettle/azsettle/internal/scope"
+	"github.com/azsettle/azsettle/internal/token"
 )
 
 // Refusal is what an answer says. It does not change once it is made. A probe may also make one, and return it as its
@@ -63,6 +64,14 @@ func (r *Refusal) Error() string { return strings.TrimSpace(string(r.Reason) + "
 
 // Unwrap returns the error that was read.
 func (r *Refusal) Unwrap() error { return r.Err }
+
+// Token returns the one that the refused request carried, or "".
+func (r *Refusal) Token() string {
+	if r.Request == nil {
+		return ""
+	}
+	return token.Bearer(r.Request)
+}
 
 // Restated returns a copy with another reason and other needs.
 func (r Refusal) Restated(why reason.Reason, needs ...Need) *Refusal {

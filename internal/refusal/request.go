@@ -51,10 +51,16 @@ func usesKey(req *http.Request) bool {
 		scheme == "" && query.Has("sig") && !query.Has("skoid") // skoid: signed on behalf of a principal
 }
 
-// IsGraph reports whether req is for Microsoft Graph.
+// IsGraph reports whether req is for Microsoft Graph, in any cloud, or for a stand-in on this machine.
 func IsGraph(req *http.Request) bool {
-	return strings.HasPrefix(req.URL.Path, "/v1.0/") || strings.HasPrefix(req.URL.Path, "/beta/")
+	if !strings.HasPrefix(req.URL.Path, "/v1.0/") && !strings.HasPrefix(req.URL.Path, "/beta/") {
+		return false
+	}
+	host := strings.ToLower(req.URL.Hostname())
+	return graphHost.MatchString(host) && scope.HostType(host) == ""
 }
+
+var graphHost = regexp.MustCompile(`^(dod-|microsoft)?graph\.|^(localhost|127\.0\.0\.1|::1)$`)
 
 // An Item is the parts of a path to a vault's secret, key or certificate, in lower case. The zero value is none.
 type Item struct {

@@ -124,7 +124,7 @@ var table = []row{
 	{codes: codes("AADSTS7000222", "AADSTS7002138", "AADSTS700024", "AADSTS500011"), when: (*answer).isSignIn, reason: reason.BadCredential},
 
 	// No role or network rule ends these.
-	{codes: codes("SecretDisabled", "KeyDisabled", "CertificateDisabled")},
+	{codes: codes("SecretDisabled", "KeyDisabled", "CertificateDisabled", "KeyOperationForbidden")},
 	{codes: codes("Forbidden"), text: "is not allowed"},
 	{codes: codes("AuthenticationFailed", "InvalidAuthenticationInfo", "KeyBasedAuthenticationNotPermitted", "AccountIsDisabled")},
 	{status: 401, when: (*answer).isChallenge},

@@ -98,6 +98,26 @@ func TestGroupThatDoesNotAllowItExplainsNothing(t *testing.T) {
 	})
 }
 
+func TestListedGrantOutranksAGroupThatMayNotAllowIt(t *testing.T) {
+	asReader(t, sim.Config{}, func(p *program) {
+		p.run(postGroup, joinGroup)
+		p.az.Grant(sim.Grant{Role: sim.Contributor, Scope: sim.SubscriptionScope, Lag: time.Minute})
+		p.answer(p.id, func(req *http.Request) (*http.Response, error) { return sim.Forbidden(req, sim.CallerID), nil })
+		p.run(putWidget)
+	})
+}
+
+func TestTokenThatIsNewAlreadyIsWaitedOn(t *testing.T) {
+	asReader(t, sim.Config{}, func(p *program) {
+		p.run(postGroup, joinGroup)
+		p.az.Grant(sim.Grant{Principal: p.id, Role: sim.Contributor, Scope: sim.SubscriptionScope, Lag: 3 * time.Minute})
+		time.Sleep(2 * time.Minute)
+		p.cred = p.az.Credential(sim.CallerID)
+		p.restart()
+		p.run(putWidget)
+	})
+}
+
 func TestScheduleRequestsByStatus(t *testing.T) {
 	const url = auth + "roleAssignmentScheduleRequests/" + aGUID
 	request := func(kind string) line {
@@ -117,6 +137,7 @@ func TestScheduleRequestsByStatus(t *testing.T) {
 		"seen to be approved": {[]exchange{{activate, "PendingApproval"}, {"GET " + url, "Provisioned"}}, waitfor.ReasonRecentWrite},
 		"seen to be denied":   {[]exchange{{activate, "PendingApproval"}, {"GET " + url, "AdminDenied"}}, waitfor.ReasonNoGrant},
 		"cancelled":           {[]exchange{{activate, "PendingApproval"}, {"POST " + url + "/cancel", ""}}, waitfor.ReasonNoGrant},
+		"seen to fail":        {[]exchange{{activate, "PendingEvaluation"}, {"GET " + url, "Failed"}}, waitfor.ReasonNoGrant},
 		"failed":              {[]exchange{{activate, "Failed"}}, waitfor.ReasonNoGrant},
 		"deactivated":         {[]exchange{{activate, "Provisioned"}, {request("SelfDeactivate"), "Revoked"}}, waitfor.ReasonNoGrant},
 	} {

@@ -278,9 +278,16 @@ func (r *run) checkTime(c *call) {
 		limit := r.latestLimit(c, e.at.Add(-e.Waited)).Add(look)
 		end := limit.Add(lastProbe + lastLook)
 		// A write, or a request of the caller's own, is not cut short. But none begins after the limit.
+		// Until's calls that confirm a true follow each other closely, and are all one try.
+		var confirmsUntil time.Time
 		for _, t := range c.tries {
-			if t.began.Before(limit) && !t.ended.After(e.at) {
-				end = clock.Later(end, t.ended.Add(lastLook))
+			inTime := t.began.Before(limit) || t.began.Before(confirmsUntil)
+			if !inTime || t.ended.After(e.at) {
+				continue
+			}
+			end = clock.Later(end, t.ended.Add(lastLook))
+			if c.step.until != "" {
+				confirmsUntil = t.ended.Add(100 * time.Millisecond)
 			}
 		}
 		probing := func(x *exchange) bool { return x.host != "management.azure.com" && x.sent.Before(e.at) }

@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 
@@ -43,10 +42,20 @@ func decode[T any](token string, claims *T) bool {
 	return err == nil && json.Unmarshal(payload, claims) == nil
 }
 
-// ListsGroup reports whether a token says that its principal is in a group. Many tokens list none.
-func ListsGroup(token, group string) bool {
+// Groups returns the groups that a token says its principal is in. Many tokens list none.
+func Groups(token string) []string {
 	var raw struct{ Groups []string }
-	return decode(token, &raw) && slices.Contains(raw.Groups, group)
+	decode(token, &raw)
+	return raw.Groups
+}
+
+// Issued returns when a token was issued, on Azure's clock, or the zero time. Microsoft Entra ID backdates that.
+func Issued(token string) time.Time {
+	var raw struct{ Iat int64 }
+	if !decode(token, &raw) || raw.Iat == 0 {
+		return time.Time{}
+	}
+	return time.Unix(raw.Iat, 0)
 }
 
 // Parse reads a JWT's claims. Anything else gives none.

@@ -5,18 +5,23 @@ import (
 	"time"
 
 	"github.com/azsettle/azsettle/internal/clock"
+	"github.com/azsettle/azsettle/internal/journal"
 	"github.com/azsettle/azsettle/internal/rbac"
 	"github.com/azsettle/azsettle/internal/reason"
+	"github.com/azsettle/azsettle/internal/refusal"
 	"github.com/azsettle/azsettle/internal/report"
 )
+
+// directoryDelay is how long after a membership a token must be issued to be likely to show it.
+const directoryDelay = time.Minute
 
 // A row returns its verdict, and whether it applies.
 type row func(now time.Time, c Case) (Verdict, bool)
 
 // The first row that applies decides. The numbers are those of the manual.
 var rows = []row{
-	finalRefusal, notGathered, settling, recentWrite, missingGroup, newScope, newMembership, recentGrant, awaitingApproval, noGrant,
-	possibleWrite, unexplained,
+	finalRefusal, notGathered, settling, recentWrite, missingGroup, newScope, newMembership, recentGrant, possibleMembership,
+	awaitingApproval, noGrant, possibleWrite, unexplained,
 }
 
 // Decide gives the verdict on a case, and the history for the next.
@@ -119,16 +124,31 @@ func (c Case) await(w Change) Verdict {
 
 // newMembership is row 1 for a write that only a new token shows.
 func newMembership(_ time.Time, c Case) (Verdict, bool) {
-	joined := c.Facts.Joined
-	if !c.Renewable {
-		return Verdict{Verdict: report.Denied, Reason: reason.NewTokenNeeded, Final: true}, joined.Match != rbac.No
-	}
-	return c.await(joined), joined.Match != rbac.No
+	return c.awaitToken(), c.Facts.Joined.Match == rbac.Yes
 }
 
-// awaitingApproval comes after recentGrant, which applies once the request has been approved.
-func awaitingApproval(_ time.Time, c Case) (Verdict, bool) {
-	return Verdict{Reason: reason.AwaitingApproval, Final: true}, c.Facts.Awaited.Match != rbac.No
+// possibleMembership is the same for a group that may not allow the action, if no grant explains the refusal.
+func possibleMembership(_ time.Time, c Case) (Verdict, bool) {
+	return c.awaitToken(), c.Facts.Joined.Match == rbac.Maybe
+}
+
+func (c Case) awaitToken() Verdict {
+	joined := c.Facts.Joined
+	isNew := c.Issued.Sub(joined.At) >= directoryDelay
+	if !c.Renewable && !isNew {
+		return Verdict{Verdict: report.Denied, Reason: reason.NewTokenNeeded, Final: true}
+	}
+	if joined.Match == rbac.Maybe {
+		joined.Limit = c.Refusal.Bound(refusal.Need{})
+	}
+	return c.await(joined)
+}
+
+// awaitingApproval stops for a PIM request, unless it may have been approved since.
+func awaitingApproval(now time.Time, c Case) (Verdict, bool) {
+	awaited, r := c.Facts.Awaited, c.Facts.Records
+	stillAwaited := r.Complete || now.Sub(awaited.At) < journal.ApprovalTime
+	return Verdict{Reason: reason.AwaitingApproval, Final: true}, awaited.Match != rbac.No && r.Grant.Match == rbac.No && stillAwaited
 }
 
 // missingGroup is row 2: the management group's name is still available.

@@ -24,8 +24,9 @@ type Case struct {
 	DefaultGrace time.Duration
 	// StaleToken means that the refused token has been replaced, and that no try has carried the new one yet.
 	StaleToken bool
-	// Renewable means that the credential can replace the refused token.
+	// Renewable means that the credential can replace the refused token, which was Issued at that time or later.
 	Renewable bool
+	Issued    time.Time
 	// Disputed means that the refusal would be final, but contradicts a write.
 	Disputed bool
 	// Passed means that a probe has passed since the refusal, and that faults have kept it from being confirmed.
@@ -41,7 +42,7 @@ type Facts struct {
 	Write    Change      // the write that best explains the refusal
 	NewScope Change      // the new management group or subscription that the need lies in
 	Joined   Change      // the membership or Graph permission that would end the refusal, given a new token
-	Awaited  Change      // the PIM request that would end it, once it is approved
+	Awaited  Change      // the PIM request that would end it; At is when it was last seen to await an approver
 	Deleted  scope.Scope // at or above the need's, by this program
 	Records  Records
 }

@@ -88,12 +88,13 @@ func (s *streak) confirm(ctx context.Context, c *Confirmation, since time.Time, 
 	if s.faultAt.After(queued) {
 		return s.fault
 	}
-	var passed int
+	var passed, spare int
 	var fault, refused error
 	if c.InTurn {
 		passed, fault, refused = series(ctx, c.Probe, n, refusedBefore)
 	} else {
 		passed, fault, refused = burst(ctx, c.Probe, n)
+		spare = burstSpare
 	}
 	if refused != nil {
 		s.passes = nil
@@ -104,7 +105,7 @@ func (s *streak) confirm(ctx context.Context, c *Confirmation, since time.Time, 
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
-	case fault != nil && passed < n-burstSpare:
+	case fault != nil && passed < n-spare:
 		s.fault = &refusal.Refusal{Reason: reason.Unavailable, Err: fault}
 		s.faultAt = time.Now()
 		return s.fault

@@ -38,13 +38,6 @@ func (r refusedTry) principal() string {
 	return cmp.Or(r.Principal, r.who.Object)
 }
 
-func (r refusedTry) token() string {
-	if r.Request == nil {
-		return ""
-	}
-	return token.Bearer(r.Request)
-}
-
 // place is where a need is refused.
 func (r refusedTry) place(need refusal.Need) string {
 	switch {

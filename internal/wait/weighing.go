@@ -17,6 +17,7 @@ import (
 	"github.com/azsettle/azsettle/internal/rbac"
 	"github.com/azsettle/azsettle/internal/reason"
 	"github.com/azsettle/azsettle/internal/refusal"
+	"github.com/azsettle/azsettle/internal/token"
 	"github.com/azsettle/azsettle/internal/verdict"
 )
 
@@ -67,10 +68,11 @@ func (w *weighing) decide(now time.Time) {
 
 func (w *weighing) decideCase(now time.Time, c *verdict.Case) (v verdict.Verdict) {
 	c.Refusal = w.refused.Refusal
-	c.StaleToken = w.staleToken != "" && w.staleToken == w.refused.token()
+	c.StaleToken = w.staleToken != "" && w.staleToken == w.refused.Token()
 	c.Passed = w.passed
 	c.Disputed = w.disputed
 	c.Renewable = w.Azure.CanRenew
+	c.Issued = w.Azure.Local(token.Issued(w.refused.Token()))
 	v, c.History = verdict.Decide(now, *c)
 	return v
 }
@@ -107,7 +109,7 @@ func (w *weighing) renew(ctx context.Context) {
 	if !lacksOurGrant && r.Reason != reason.APIPermission && r.Reason != reason.Forbidden {
 		return
 	}
-	old := r.token()
+	old := r.Token()
 	if r.Request == nil && r.principal() == r.who.Object { // a probe has found the caller's records wanting
 		old, _ = w.Azure.ARMToken(ctx)
 	}
