@@ -108,7 +108,7 @@ func (g *gathering) reaches(ctx context.Context, changed scope.Scope) rbac.Match
 // groupAllows reports whether being in a group would end the refusal, once a token shows it.
 func (g *gathering) groupAllows(ctx context.Context, group string) rbac.Match {
 	if slices.Contains(token.Groups(g.Refusal.Token()), group) {
-		return rbac.No // this one does
+		return rbac.No // the refused token shows it already
 	}
 	asGroup := g.Answer
 	asGroup.Principal = group

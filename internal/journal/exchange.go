@@ -51,6 +51,11 @@ func (x exchange) resolved() exchange {
 // is reports whether the request does method to one resource.
 func (x exchange) is(method string) bool { return x.id != "" && x.req.Method == method }
 
+// updates reports whether the request is a PUT or a PATCH.
+func (x exchange) updates() bool {
+	return x.req.Method == http.MethodPut || x.req.Method == http.MethodPatch
+}
+
 // isChild reports whether the request is for one child resource in a collection, which is in lower case.
 func (x exchange) isChild(collection string) bool {
 	return x.id != "" && path.Base(parentOf(x.path)) == collection

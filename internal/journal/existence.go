@@ -1,7 +1,6 @@
 package journal
 
 import (
-	"cmp"
 	"net/http"
 	"path"
 	"strings"
@@ -61,12 +60,21 @@ func removed(x exchange) {
 	if thing == "" || !finished || !x.isRemovable() {
 		return
 	}
-	// The Date header has whole seconds. Within its second, only the deleted thing's own stamps tell it from a new one.
-	skew, _ := clock.Skew(x.resp)
-	date := time.Now().Add(-skew).Round(time.Millisecond)
-	last := cmp.Or(refusal.ContentOf(x.resp).Changed(), date.Add(time.Second-1))
-	newest := &refusal.Content{Created: clock.Later(last, date.Add(-1))}
+	newest := &refusal.Content{Created: latestCreation(x.resp)}
 	x.add(thing, Write{Effect: Removed, ID: thing, lasting: true, Particulars: &Particulars{content: newest}})
+}
+
+// latestCreation returns the latest time, on Azure's clock, at which a thing that has just been deleted can seem to have
+// been created. The Date header has whole seconds, so within its second only the thing's own stamps can tell.
+func latestCreation(resp *http.Response) time.Time {
+	date, err := http.ParseTime(resp.Header.Get("Date"))
+	if err != nil {
+		date = time.Now()
+	}
+	if changed := refusal.ContentOf(resp).Changed(); !changed.IsZero() {
+		return clock.Later(changed, date.Add(-time.Nanosecond))
+	}
+	return date.Add(time.Second - time.Nanosecond)
 }
 
 func thingRead(a Answer) []string { return []string{thingOf(requestSubject(a))} }
@@ -86,7 +94,7 @@ func created(x exchange) {
 		if id := refusal.ContentOf(x.resp).ID; id != "" && id != x.subject { // that of a resource group's role is the subscription's
 			x.create(id)
 		}
-	case x.is(http.MethodPut), x.req.Method == http.MethodPut && strings.HasPrefix(x.subject, stores):
+	case x.req.Method == http.MethodPut && x.isResourceOrSetting():
 		x.create(x.subject)
 	case x.is(http.MethodDelete) && x.id.Is(scope.Vaults) && x.status() == http.StatusOK:
 		x.create(deletedVaults + path.Base(x.subject))
@@ -101,6 +109,11 @@ func created(x exchange) {
 	case refusal.IsGraph(x.req):
 		x.createInGraph()
 	}
+}
+
+// isResourceOrSetting reports whether the request is for a resource or a setting, whose PUT creates it at that very path.
+func (x exchange) isResourceOrSetting() bool {
+	return x.id != "" || strings.HasPrefix(x.subject, stores)
 }
 
 // create files a creation. One that is known to change nothing, or that may not have happened, is given no more time
@@ -154,22 +167,6 @@ func saysMissing(a Answer) bool {
 func missesCreated(a Answer, w Write) bool {
 	notThereYet := saysMissing(a) || a.Refusal.Reason == reason.Directory || a.Refusal.Reason == reason.Transition
 	return notThereYet && !inOtherCollection(a, w)
-}
-
-func host(a Answer) []string { return scope.ResourceNames(hostOf(a)) }
-
-func hostOf(a Answer) string {
-	switch r := a.Refusal; {
-	case r.Reason == reason.NoSuchHost:
-		return r.Names[0]
-	case r.Request != nil:
-		return r.Request.URL.Host
-	}
-	return ""
-}
-
-func missesHost(a Answer, w Write) bool {
-	return a.Refusal.Reason == reason.NoSuchHost && scope.HostType(hostOf(a)) == scope.Scope(w.ID).HostType()
 }
 
 // DeletedScope returns the scope at or above s that the program has recently deleted, and has neither made again

@@ -79,7 +79,7 @@ func defined(x exchange) {
 // permitted covers a write of the whole vault, and of its accessPolicies/add, /replace or /remove.
 func permitted(x exchange) {
 	vault := x.id.Resource()
-	if !x.is(http.MethodPut) && !x.is(http.MethodPatch) || !vault.Is(scope.Vaults) {
+	if !x.updates() || !vault.Is(scope.Vaults) {
 		return
 	}
 	var sent struct {

@@ -84,7 +84,7 @@ func (r ipRule) contains(client netip.Addr) bool {
 
 // writesNetworkRules reports whether the request writes a resource that may have a host, or one of its rules.
 func (x exchange) writesNetworkRules() bool {
-	if !x.is(http.MethodPut) && !x.is(http.MethodPatch) {
+	if x.id == "" || !x.updates() {
 		return false
 	}
 	if x.id != x.id.Resource() {
@@ -152,4 +152,20 @@ func refusesAdmitted(a Answer, w Write) bool {
 	// The table of refusals knows how the firewalls of vaults and storage accounts answer.
 	mayBeFirewall := a.Refusal.Reason == reason.Firewall || a.Refusal.Reason == reason.Forbidden && w.Scope.HostType() == ""
 	return mayBeFirewall && w.Scope.Serves(hostOf(a)) && w.network.admits(a.Refusal.Client) >= w.network.needed
+}
+
+func host(a Answer) []string { return scope.ResourceNames(hostOf(a)) }
+
+func hostOf(a Answer) string {
+	switch r := a.Refusal; {
+	case r.Reason == reason.NoSuchHost:
+		return r.Names[0]
+	case r.Request != nil:
+		return r.Request.URL.Host
+	}
+	return ""
+}
+
+func missesHost(a Answer, w Write) bool {
+	return a.Refusal.Reason == reason.NoSuchHost && scope.HostType(hostOf(a)) == scope.Scope(w.ID).HostType()
 }

@@ -24,7 +24,7 @@ func started(x exchange) {
 	if x.setsItem() && x.status() == http.StatusAccepted {
 		x.add(x.liveItem()+"/pending", Write{Effect: Started, ID: x.liveItem()})
 	}
-	writes := x.is(http.MethodPut) || x.is(http.MethodPatch) || x.purgesVault()
+	writes := x.id != "" && x.updates() || x.purgesVault()
 	if x.resp == nil || !writes {
 		return
 	}

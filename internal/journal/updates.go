@@ -4,6 +4,7 @@ import (
 	"hash/maphash"
 	"maps"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -34,7 +35,7 @@ func (x exchange) revises() bool {
 	switch {
 	case x.resp == nil:
 		return false
-	case x.req.Method != http.MethodPut && x.req.Method != http.MethodPatch:
+	case !x.updates():
 		return x.writesItem()
 	case x.item.Name != "", isAny(x.id, stampedTypes):
 		return true
@@ -95,7 +96,7 @@ func showsOlderVersion(a Answer, w Write) bool {
 // patched files the write as honoured already, so that it ends after the minute that replicas need: somebody else may
 // have overwritten it, and no stamp would show that.
 func patched(x exchange) {
-	if !refusal.IsGraph(x.req) || x.req.Method != http.MethodPatch && x.req.Method != http.MethodPut {
+	if !refusal.IsGraph(x.req) || !x.updates() {
 		return
 	}
 	digest, same := x.repeats(Patched, x.subject)
@@ -103,26 +104,21 @@ func patched(x exchange) {
 		return
 	}
 	sent, notScalar := refusal.ScalarsOf(refusal.Sent(x.req))
-	for _, name := range notScalar {
-		sent[name] = 0
-	}
-	x.journal.amend(x.who, Patched, x.subject, func(earlier *Write) {
-		maps.DeleteFunc(earlier.content.Scalars, func(name string, _ uint64) bool {
-			_, overwritten := sent[name]
-			return overwritten
-		})
-	})
-	if x.resp == nil || len(sent) == 0 {
+	names := slices.AppendSeq(slices.Clone(notScalar), maps.Keys(sent))
+	x.journal.amend(x.who, Patched, x.subject, func(earlier *Write) { earlier.content.Scalars.Delete(names) })
+	if x.resp == nil || len(names) == 0 {
 		return
 	}
-	maps.DeleteFunc(sent, func(name string, value uint64) bool { return value == 0 || strings.Contains(name, "@") })
+	sent.Delete(notScalar) // a null may come back as a default
 	particulars := &Particulars{content: &refusal.Content{Scalars: sent}, digest: digest}
 	x.add(x.subject, Write{Effect: Patched, ID: x.subject, honoured: time.Now(), Particulars: particulars})
 }
 
 func showsOtherValues(a Answer, w Write) bool {
-	// An app role can be removed only after a PATCH has disabled it.
-	return a.Refusal.Reason == reason.InUse || a.Refusal.Reason == reason.Outdated && w.content.Scalars.Differs(a.Refusal.Shown.Scalars)
+	if a.Refusal.Reason == reason.InUse {
+		return true // an app role can be removed only once a PATCH has disabled it
+	}
+	return a.Refusal.Reason == reason.Outdated && w.content.Scalars.Differs(a.Refusal.Shown.Scalars)
 }
 
 // outdated returns a successful read as a refusal if it contradicts a write that was within its limit at the given time.

@@ -107,6 +107,9 @@ func ScalarsOf(object []byte) (scalars Scalars, notScalar []string) {
 	_ = json.Unmarshal(object, &properties) // any other shape has none
 	scalars = Scalars{}
 	for name, value := range properties {
+		if strings.Contains(name, "@") {
+			continue // an annotation
+		}
 		name = strings.ToLower(name)
 		switch value.(type) {
 		case string, float64, bool:
@@ -140,4 +143,11 @@ func (s Scalars) Differs(other Scalars) bool {
 		}
 	}
 	return false
+}
+
+// Delete removes the named properties.
+func (s Scalars) Delete(names []string) {
+	for _, name := range names {
+		delete(s, name)
+	}
 }

@@ -213,7 +213,7 @@ func (c Case) deletion() string {
 	if c.Facts.Deleted == "" {
 		return ""
 	}
-	return c.Facts.Deleted.Label() + " was deleted, and the role assignments on it with it"
+	return c.Facts.Deleted.Label() + " was deleted, and its role assignments with it"
 }
 
 // weighable reports whether role assignments can judge the refusal.

@@ -57,6 +57,18 @@ func written(match rbac.Match, limit time.Duration) edit {
 
 func inNewScope(c *verdict.Case) { c.Facts.NewScope = verdict.Change{Match: rbac.Yes, At: at(-minute)} }
 
+func disputed(c *verdict.Case) { c.Disputed = true }
+
+func renewable(c *verdict.Case) { c.Renewable = true }
+
+func joined(match rbac.Match) edit {
+	return func(c *verdict.Case) { c.Facts.Joined = verdict.Change{Match: match, At: at(-minute)} }
+}
+
+func awaited(seen time.Duration) edit {
+	return func(c *verdict.Case) { c.Facts.Awaited = verdict.Change{Match: rbac.Yes, At: at(seen)} }
+}
+
 func timedOut(c *verdict.Case) { c.History.TimedOut = at(-minute) }
 
 var (
@@ -76,6 +88,11 @@ func TestTheFirstRowThatAppliesDecides(t *testing.T) {
 		"a write with its own limit":  {refused(written(rbac.Yes, 5*minute), because(reason.NotFound)), report.Pending, reason.RecentWrite, 4 * minute},
 		"a write that may not reach":  {refused(written(rbac.Maybe, 0), found(nothing)), report.Denied, reason.NoGrant, 9 * minute},
 		"and no evidence against it":  {refused(written(rbac.Maybe, 0)), report.Pending, reason.RecentWrite, 44 * minute},
+		"a lock that may be deleted":  {refused(written(rbac.Maybe, 5*minute), because(reason.Locked), disputed), report.Pending, reason.RecentWrite, 4 * minute},
+		"a membership":                {refused(joined(rbac.Yes), renewable, found(nothing)), report.Pending, reason.RecentWrite, 44 * minute},
+		"that may not allow it":       {refused(joined(rbac.Maybe), renewable), report.Pending, reason.RecentWrite, 9 * minute},
+		"and a grant that does":       {refused(joined(rbac.Maybe), found(grant(rbac.Yes, 0))), report.Pending, reason.RecentGrant, 45 * minute},
+		"a request perhaps approved":  {refused(awaited(-minute)), report.Unknown, reason.EvidenceUnreadable, 10 * minute},
 		"a missing group":             {refused(found(missingGroup), inNewScope), report.Denied, reason.GroupNotFound, 20 * second},
 		"a new scope":                 {refused(inNewScope), report.Pending, reason.NewScope, 44 * minute},
 		"no grant in a new scope":     {refused(inNewScope, found(nothing)), report.Denied, reason.NoGrant, 2 * minute},
@@ -101,6 +118,20 @@ func TestSomeRefusalsNeedNoEvidence(t *testing.T) {
 	for why, want := range map[reason.Reason]report.Verdict{reason.Locked: report.Denied, reason.MalformedID: report.Unknown} {
 		v, _ := verdict.Decide(at(0), refused(because(why), func(c *verdict.Case) { c.Facts = verdict.Facts{} }))
 		assert.Equal(t, []any{want, why, true}, []any{v.Verdict, v.Reason, v.Final})
+	}
+}
+
+func TestSomeWritesEndAWaitAtOnce(t *testing.T) {
+	for _, c := range []struct {
+		verdict.Case
+		want reason.Reason
+	}{
+		{refused(joined(rbac.Yes), found(grant(rbac.Yes, 0))), reason.NewTokenNeeded},
+		{refused(awaited(0)), reason.AwaitingApproval},
+		{refused(awaited(-10*minute), found(nothing)), reason.AwaitingApproval},
+	} {
+		v, _ := verdict.Decide(at(0), c.Case)
+		assert.Equal(t, []any{c.want, true}, []any{v.Reason, v.Final})
 	}
 }
 

@@ -24,9 +24,10 @@ type Case struct {
 	DefaultGrace time.Duration
 	// StaleToken means that the refused token has been replaced, and that no try has carried the new one yet.
 	StaleToken bool
-	// Renewable means that the credential can replace the refused token, which was Issued at that time or later.
+	// Renewable means that the credential can replace the refused token.
 	Renewable bool
-	Issued    time.Time
+	// Issued is when that token says it was issued, or zero.
+	Issued time.Time
 	// Disputed means that the refusal would be final, but contradicts a write.
 	Disputed bool
 	// Passed means that a probe has passed since the refusal, and that faults have kept it from being confirmed.
