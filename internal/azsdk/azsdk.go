@@ -34,13 +34,13 @@ func silentTracer(string, string) tracing.Tracer {
 	}, nil)
 }
 
-// Downloaded returns a response's body if it is already in memory, as azcore leaves it.
+// Downloaded returns a response's body if it is already in memory, as azcore leaves it. Unlike runtime.Payload it writes
+// nothing, so calls may share the response.
 func Downloaded(resp *http.Response) ([]byte, bool) {
-	if _, ok := resp.Body.(interface{ Bytes() []byte }); !ok {
-		return nil, false
+	if body, ok := resp.Body.(interface{ Bytes() []byte }); ok {
+		return body.Bytes(), true
 	}
-	body, err := runtime.Payload(resp)
-	return body, err == nil
+	return nil, false
 }
 
 // Uncached marks a token so that azcore asks for one again at its next request. Otherwise it would send a renewed token
