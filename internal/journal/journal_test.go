@@ -100,7 +100,7 @@ func runCases(t *testing.T, all cases) {
 				for _, x := range c.past {
 					time.Sleep(x.pause)
 					if x.request != "" {
-						j.Observe(who, x.response(), time.Now())
+						_ = j.Observe(who, x.response(), time.Now())
 					}
 				}
 				assert.Equal(t, c.want, contradicted(j, c.answer))
@@ -161,9 +161,9 @@ func TestEffects(t *testing.T) {
 
 func TestFloodOfCreatesLeavesAssignmentsAlone(t *testing.T) {
 	j := journal.New()
-	j.Observe(who, exchange{request: "PUT " + assignment, sent: grants}.response(), time.Now())
+	_ = j.Observe(who, exchange{request: "PUT " + assignment, sent: grants}.response(), time.Now())
 	for i := range 20_000 {
-		j.Observe(who, exchange{request: fmt.Sprint("PUT ", subscription, "/resourceGroups/", i)}.response(), time.Now())
+		_ = j.Observe(who, exchange{request: fmt.Sprint("PUT ", subscription, "/resourceGroups/", i)}.response(), time.Now())
 	}
 	assert.Empty(t, contradicted(j, exchange{request: "GET " + subscription + "/resourceGroups/0", status: 404}))
 	assert.NotEmpty(t, contradicted(j, exchange{request: "PUT " + widget, status: 403, answered: forbidden}))
