@@ -14,7 +14,6 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/authorization/armauthorization/v2"
 	"github.com/google/uuid"
 
-	"github.com/azsettle/azsettle/internal/azsdk"
 	"github.com/azsettle/azsettle/internal/client"
 	"github.com/azsettle/azsettle/internal/clock"
 	"github.com/azsettle/azsettle/internal/rbac"
@@ -134,8 +133,8 @@ func (g *granting) assign(ctx context.Context) error {
 		return err
 	}
 	if g.conflict == nil {
-		write := &azsdk.Write{Context: ctx}
-		made, err := g.assignments.Create(write, g.vaultID.Path(), g.name, armauthorization.RoleAssignmentCreateParameters{
+		ctx, write := client.Watch(ctx)
+		made, err := g.assignments.Create(ctx, g.vaultID.Path(), g.name, armauthorization.RoleAssignmentCreateParameters{
 			Properties: &armauthorization.RoleAssignmentProperties{
 				PrincipalID: &g.principal, PrincipalType: g.principalType,
 				RoleDefinitionID: new(string(g.vaultID.Subscription()) + "/providers/Microsoft.Authorization/roleDefinitions/" + g.role),

@@ -14,13 +14,17 @@ const (
 	graphGroup = "#microsoft.graph.groupMembers"
 )
 
-func (a *Approval) key() string {
+func (a *Approval) values() []value {
 	approvers := make([]string, len(a.Approvers))
 	for i, approver := range a.Approvers {
 		approver, _ = approver.clean()
 		approvers[i] = fmt.Sprint(approver)
 	}
-	return fmt.Sprint(a.Required, a.RequiredForExtension, a.RequireRequestorJustification, a.RequireApproverJustification, setKey(approvers))
+	return []value{
+		{"Required", fmt.Sprint(a.Required)}, {"RequiredForExtension", fmt.Sprint(a.RequiredForExtension)},
+		{"RequireRequestorJustification", fmt.Sprint(a.RequireRequestorJustification)},
+		{"RequireApproverJustification", fmt.Sprint(a.RequireApproverJustification)}, {"Approvers", setKey(approvers)},
+	}
 }
 
 func (a *Approval) read(o object) {
@@ -54,7 +58,7 @@ func (a *Approval) write(o object, kind Kind) error {
 	if err != nil {
 		return err
 	}
-	if a.Required && len(approvers) == 0 {
+	if a.Required && len(approvers) == 0 && kind != KindDirectoryRole { // which has default approvers
 		return errors.New(".Approvers is empty, but approval is required")
 	}
 	setList(stages[0], "primaryApprovers", approvers)

@@ -53,6 +53,8 @@ func (m *resourceManager) id(ref Ref, name string) string {
 	return ref.scope + authorization + "roleManagementPolicies/" + name
 }
 
+func (m *resourceManager) name() string { return "PIM in Resource Manager" }
+
 func (m *resourceManager) assignments(ref Ref) func(context.Context) ([]assignment, bool, error) {
 	pager := m.assignmentsClient.NewListForScopePager(scopePath(ref), nil)
 	// Azure names a role under the subscription, or under no scope for a management group.
@@ -74,6 +76,9 @@ func (m *resourceManager) assignments(ref Ref) func(context.Context) ([]assignme
 		}
 		if err := decode(resp, &page); err != nil {
 			return nil, false, err
+		}
+		if page.Value == nil {
+			return nil, false, errNoList
 		}
 		rows := make([]assignment, len(page.Value))
 		for i, row := range page.Value {

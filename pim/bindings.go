@@ -33,7 +33,9 @@ func oneOf[T ~string](value T, known ...T) (T, bool) {
 
 type authenticationContext struct{ id *string }
 
-func (c authenticationContext) key() string { return fold(*c.id) }
+func (c authenticationContext) values() []value {
+	return []value{{"AuthenticationContext", fold(*c.id)}}
+}
 
 func (c authenticationContext) read(o object) {
 	if field[bool](o, "isEnabled") {
@@ -42,8 +44,8 @@ func (c authenticationContext) read(o object) {
 }
 
 func (c authenticationContext) write(o object, _ Kind) error {
-	set(o, "isEnabled", c.key() != "")
-	set(o, "claimValue", c.key())
+	set(o, "isEnabled", fold(*c.id) != "")
+	set(o, "claimValue", fold(*c.id))
 	return nil
 }
 
@@ -60,7 +62,9 @@ func (e enablement) flags() []flag {
 
 func (f flag) is(name string) bool { return strings.EqualFold(f.name, name) }
 
-func (e enablement) key() string { return fmt.Sprint(*e.mfa, *e.justification, *e.ticket) }
+func (e enablement) values() []value {
+	return []value{{"RequireMFA", fmt.Sprint(*e.mfa)}, {"RequireJustification", fmt.Sprint(*e.justification)}, {"RequireTicket", fmt.Sprint(*e.ticket)}}
+}
 
 func (e enablement) read(o object) {
 	enabled := field[[]string](o, "enabledRules")
@@ -89,7 +93,9 @@ type expiration struct {
 
 func (e expiration) isRequired() bool { return e.required == nil || *e.required }
 
-func (e expiration) key() string { return fmt.Sprint(e.isRequired(), *e.maximum) }
+func (e expiration) values() []value {
+	return []value{{"RequireExpiration", fmt.Sprint(e.isRequired())}, {"MaximumDuration", e.maximum.String()}}
+}
 
 func (e expiration) read(o object) {
 	if e.required != nil {
@@ -122,8 +128,8 @@ func (e expiration) write(o object, _ Kind) error {
 	return nil
 }
 
-func (n *Notification) key() string {
-	return fmt.Sprint(fold(string(n.Level)), n.DefaultRecipients, setKey(n.Recipients))
+func (n *Notification) values() []value {
+	return []value{{"Level", fold(string(n.Level))}, {"DefaultRecipients", fmt.Sprint(n.DefaultRecipients)}, {"Recipients", setKey(n.Recipients)}}
 }
 
 func knownLevel(level NotificationLevel) (NotificationLevel, bool) {

@@ -75,7 +75,8 @@ func NewClient(cred azcore.TokenCredential, o *ClientOptions) (*Client, error) {
 //
 // A policy that PIM does not know is [ErrNotFound] at once, so that refreshing
 // a deleted group is quick. For a group that was just created, set
-// [GetOptions.WaitForNew].
+// [GetOptions.WaitForNew]. An answer that lacks what this Client, or one with
+// the same Tracker, has just written or found is waited out.
 func (c *Client) Get(ctx context.Context, ref Ref, o *GetOptions) (_ Policy, err error) {
 	t, err := c.target(ref)
 	if err != nil {
@@ -91,10 +92,10 @@ func (c *Client) Get(ctx context.Context, ref Ref, o *GetOptions) (_ Policy, err
 	}
 	err = run(ctx, c.engine, t, wait.Call{Name: getSpan, Profile: profile, Try: func(ctx context.Context) wait.Outcome {
 		var err error
-		if seen, err = t.read(ctx, false); asksExistence && isNotKnown(err) {
+		if seen, err = t.get(ctx); asksExistence && isNotKnown(err) {
 			return wait.Outcome{Err: because(ErrNotFound, errors.Unwrap(err))}
 		}
-		return outcomeOf(err)
+		return wait.Probed(err)
 	}})
 	if err != nil {
 		return Policy{}, fmt.Errorf("pim: reading %s: %w", ref, err)
@@ -106,8 +107,9 @@ func (c *Client) Get(ctx context.Context, ref Ref, o *GetOptions) (_ Policy, err
 // and succeeds only once the service shows them. It waits for a group that PIM
 // does not know yet.
 //
-// If the ID changes, a write is lost or somebody else edits the policy, change
-// runs again on freshly read settings. Rules that this call has already written
+// Updates of one policy take turns, and each sees the writes of those before
+// it. If somebody else edits the policy meanwhile, change runs again on freshly
+// read settings. Rules that this call has already written
 // are shown to it as they were before, so it never builds on its own half-done
 // work. An error from change ends the update, and [errors.Is] finds it.
 //
@@ -116,7 +118,8 @@ func (c *Client) Get(ctx context.Context, ref Ref, o *GetOptions) (_ Policy, err
 //
 // The service refuses MFA while an authentication context is on, so replacing
 // a context with MFA leaves a moment with neither. If Update fails there it puts
-// the context back, taking up to 30 seconds for that even after ctx has ended.
+// the context back, or turns MFA on if that is safer. That may take two minutes,
+// even after ctx has ended and under [waitfor.NoWait].
 func (c *Client) Update(ctx context.Context, ref Ref, change func(*Settings) error, _ *UpdateOptions) (_ Policy, err error) {
 	t, err := c.target(ref)
 	if err != nil {
@@ -125,16 +128,12 @@ func (c *Client) Update(ctx context.Context, ref Ref, change func(*Settings) err
 	if change == nil {
 		return Policy{}, errors.New("pim: the change function is nil")
 	}
-	u := &update{writer: newWriter(t), change: change, sent: map[string]sentRule{}}
-	try := func(ctx context.Context) wait.Outcome {
-		o := outcomeOf(u.try(ctx))
-		o.Accepted = len(u.sent) > 0 && len(u.remaining) == 0
-		return o
-	}
 	ctx, end := c.engine.Span(ctx, updateSpan)
 	defer func() { end(err) }()
-	if err := run(ctx, c.engine, t, wait.Call{Name: updateSpan, Profile: wait.ProbeProfile, Try: try}); err != nil {
-		return Policy{}, fmt.Errorf("pim: updating %s: %w", ref, c.abandon(ctx, u, err))
+	u := &update{target: t, change: change, sent: map[string]sentRule{}}
+	defer u.end()
+	if err := run(ctx, c.engine, t, wait.Call{Name: updateSpan, Profile: wait.ProbeProfile, Try: u.try}); err != nil {
+		return Policy{}, fmt.Errorf("pim: updating %s: %w", ref, u.fail(ctx, err))
 	}
 	return t.policy(u.seen), nil
 }
@@ -146,9 +145,9 @@ func (c *Client) target(ref Ref) (target, error) {
 	case err != nil:
 		return target{}, err
 	case ref.kind == KindAzureRole:
-		return target{c.arm, ref}, nil
+		return target{c.arm, ref, c.engine}, nil
 	case c.noGraph != nil:
 		return target{}, fmt.Errorf("pim: %w", c.noGraph)
 	}
-	return target{c.graph, ref}, nil
+	return target{c.graph, ref, c.engine}, nil
 }

@@ -15,7 +15,8 @@ var (
 	// error names each field at fault.
 	ErrInvalidSettings = errors.New("invalid settings")
 
-	// ErrNotApplied means that a rule was sent eight times and never showed.
+	// ErrNotApplied means that a rule was sent again and again, and did not show
+	// within the limit. The error is [waitfor.ErrTimeout] too.
 	ErrNotApplied = errors.New("the service does not show what was written")
 )
 
@@ -29,7 +30,7 @@ type UpdateError struct {
 	// write got a server or network error may have been applied all the same.
 	Remaining []string
 	// Unprotected means that the authentication context was turned off to make
-	// way for MFA, and that neither could be turned on afterwards.
+	// way for MFA, or may have been, and that neither is known to be on.
 	Unprotected bool
 	// Err is the cause.
 	Err error

@@ -46,6 +46,8 @@ func (buildOnly) GetSerializationWriterFactory() serialization.SerializationWrit
 
 func (g *graph) id(_ Ref, policy string) string { return policy }
 
+func (g *graph) name() string { return "PIM in Microsoft Graph" }
+
 func (g *graph) assignments(ref Ref) func(context.Context) ([]assignment, bool, error) {
 	scopeType := "Group"
 	if ref.kind == KindDirectoryRole {
@@ -69,6 +71,9 @@ func (g *graph) assignments(ref Ref) func(context.Context) ([]assignment, bool, 
 		}
 		if err != nil {
 			return nil, false, err
+		}
+		if page.Value == nil {
+			return nil, false, errNoList
 		}
 		builder, query = builder.WithUrl(page.NextLink), nil
 		rows := make([]assignment, len(page.Value))

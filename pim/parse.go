@@ -18,7 +18,8 @@ import (
 func ParseRef(s string) (Ref, error) { return checked(s, parseRef(strings.TrimSpace(s))) }
 
 // ParsePolicyID turns a stored policy ID, stale or not, into a Ref. The ID is
-// Graph's, such as Group_{group}_{policy}, or Azure's,
+// Graph's, such as Group_{group}_{policy} with or without
+// /policies/roleManagementPolicies/ before it, or Azure's,
 // {scope}/providers/Microsoft.Authorization/roleManagementPolicies/{policy}.
 // Neither names its role and none is guessed, so role must be "member" or
 // "owner" for a group, and otherwise the role definition's ID.
@@ -74,7 +75,7 @@ func parseRef(s string) Ref {
 
 // policyID reads a policy's ID, and returns what makes a Ref of it and a role.
 func policyID(id string) (withRole func(string) Ref, ok bool) {
-	if withRole, ok = graphPolicyID(id); ok {
+	if withRole, ok = graphPolicyID(withoutPrefix(id, "policies/roleManagementPolicies/")); ok {
 		return withRole, true
 	}
 	return azurePolicyID(id, "roleManagementPolicies")

@@ -38,13 +38,14 @@ type Ref struct {
 func invalidRef(format string, args ...any) Ref { return Ref{problem: fmt.Sprintf(format, args...)} }
 
 // GroupMember names the policy for membership of the group with that object ID.
+// The ID may be in the form of Terraform's azuread, /groups/{GUID}.
 func GroupMember(groupID string) Ref { return groupRef(groupID, member) }
 
 // GroupOwner names the policy for ownership of the group with that object ID.
 func GroupOwner(groupID string) Ref { return groupRef(groupID, owner) }
 
 func groupRef(groupID, role string) Ref {
-	id, ok := guid(groupID)
+	id, ok := guid(withoutPrefix(groupID, "groups/"))
 	if !ok {
 		return invalidRef("the group ID %.100q is not a GUID: use the group's object ID, not its name", groupID)
 	}
@@ -82,6 +83,15 @@ func AzureRole(scope, roleDefinitionID string) Ref {
 
 func guid(s string) (string, bool) { return scope.GUID(strings.TrimRight(strings.TrimSpace(s), "/")) }
 
+// withoutPrefix drops a path from before a name, whatever its letter case and with any slash before it.
+func withoutPrefix(id, prefix string) string {
+	path := strings.TrimLeft(strings.TrimSpace(id), "/")
+	if len(path) > len(prefix) && strings.EqualFold(path[:len(prefix)], prefix) {
+		return path[len(prefix):]
+	}
+	return id
+}
+
 func azureRoleGUID(id string) (string, bool) {
 	if _, name, ok := cutResource(id, "roleDefinitions"); ok {
 		id = name
@@ -93,11 +103,7 @@ func azureRoleGUID(id string) (string, bool) {
 // and leaves the names in the caller's.
 func parseScope(s string) (scope.Scope, error) {
 	// PIM's own IDs put this in front of a subscription.
-	const alias = "providers/Microsoft.Subscription/"
-	if path := strings.TrimLeft(strings.TrimSpace(s), "/"); len(path) > len(alias) && strings.EqualFold(path[:len(alias)], alias) {
-		s = path[len(alias):]
-	}
-	at, err := scope.Parse(s)
+	at, err := scope.Parse(withoutPrefix(s, "providers/Microsoft.Subscription/"))
 	if err != nil {
 		return "", err
 	}
@@ -129,6 +135,9 @@ func (r Ref) Role() string { return r.role }
 func (r Ref) Equal(other Ref) bool {
 	return r.kind == other.kind && r.role == other.role && r.problem == other.problem && strings.EqualFold(r.scope, other.scope)
 }
+
+// key is the same for Refs that are Equal.
+func (r Ref) key() string { return strings.ToLower(r.String()) }
 
 // IsZero reports whether r is the zero Ref, which names no policy.
 func (r Ref) IsZero() bool { return r == Ref{} }

@@ -28,9 +28,15 @@ type binding interface {
 	// write puts the fields into the rule as it was read. Its error starts
 	// with the invalid field, such as ".Level", to follow the rule's path.
 	write(object, Kind) error
-	// key is equal for values that mean the same to the service.
-	key() string
+	// values lists the fields, for comparing them.
+	values() []value
 }
+
+// A value is one field. Its key is equal for values that mean the same to the service.
+type value struct{ field, key string }
+
+// key is equal for rules that mean the same to the service.
+func (r rule) key() string { return fmt.Sprint(r.values()) }
 
 // rules lists the 17 rules in the order of writing. The context comes first:
 // the service refuses MFA while a context is on, but not the reverse.
@@ -94,8 +100,8 @@ func (rs ruleSet) settings() Settings {
 
 // edit is one rule, ready to send.
 type edit struct {
-	id   string
-	rule object
+	id, key string
+	rule    object
 }
 
 // edits returns what must be written for the rules to show want, or every
@@ -110,7 +116,7 @@ func (rs ruleSet) edits(want Settings, kind Kind) ([]edit, error) {
 		if r.key() == keys[r.id] {
 			continue
 		}
-		e := edit{r.id, maps.Clone(rs[r.id])}
+		e := edit{r.id, r.key(), maps.Clone(rs[r.id])}
 		if e.rule == nil {
 			problems = append(problems, fmt.Errorf("%s cannot be changed: the policy has no rule %s", r.path, r.id))
 		} else if err := r.write(e.rule, kind); err != nil {

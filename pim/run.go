@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/azsettle/azsettle/internal/refusal"
 	"github.com/azsettle/azsettle/internal/report"
 	"github.com/azsettle/azsettle/internal/wait"
 	"github.com/azsettle/azsettle/waitfor"
@@ -15,15 +16,29 @@ const (
 	updateSpan = "pim.Client.Update"
 )
 
-// halt ends a call with err, even if that is a refusal or a fault.
-type halt struct{ error }
+// changeFailed is an error of the caller's change function.
+type changeFailed struct{ error }
 
-// outcomeOf puts a try's error to the wait loop. A write that may have been applied halts, so any other try is harmless.
-func outcomeOf(err error) wait.Outcome {
-	if h, ok := errors.AsType[halt](err); ok {
-		return wait.Outcome{Err: h.error}
+func (e changeFailed) Error() string { return "the change failed: " + e.error.Error() }
+func (e changeFailed) Unwrap() error { return e.error }
+
+// outcomeOfPlan ends the update with the caller's own error, whatever that looks like.
+func outcomeOfPlan(err error) wait.Outcome {
+	if errors.As(err, new(changeFailed)) {
+		return wait.Outcome{Err: err}
 	}
 	return wait.Probed(err)
+}
+
+// outcomeOfWrite lets the wait go on only after an answer which shows that the last try had no effect.
+func outcomeOfWrite(err error) wait.Outcome {
+	return wait.Outcome{Err: err, Refusal: refusal.FromError(err), Harmless: refusal.Throttled(err)}
+}
+
+// timedOut reports whether err is a wait of our own that ran to its limit for a reason.
+func timedOut(err error, why waitfor.Reason) bool {
+	stopped, ok := err.(*waitfor.Error) //nolint:errorlint // one that is wrapped comes from the caller's change function
+	return ok && stopped.Reason == why && errors.Is(err, waitfor.ErrTimeout) && !report.CutShort(err)
 }
 
 // run gives call to the wait loop.
@@ -32,9 +47,8 @@ func run(ctx context.Context, engine *wait.Engine, t target, call wait.Call) err
 	_, err := engine.Run(ctx, call)
 	stopped, ok := err.(*waitfor.Error) //nolint:errorlint // one that is wrapped comes from the caller's change function
 	switch {
-	case !ok, report.CutShort(err):
-	case stopped.Reason == waitfor.ReasonNotKnownToPIM && errors.Is(err, waitfor.ErrTimeout),
-		stopped.Reason == waitfor.ReasonGroupNotFound && errors.Is(err, waitfor.ErrDenied):
+	case !ok:
+	case timedOut(err, waitfor.ReasonNotKnownToPIM), stopped.Reason == waitfor.ReasonGroupNotFound && errors.Is(err, waitfor.ErrDenied):
 		return because(ErrNotFound, err)
 	case stopped.Reason == waitfor.ReasonAPIPermission: // Graph does not always name it
 		return fmt.Errorf("this needs the Graph permission %s: %w", graphPermission(t.ref, call.Name == updateSpan), err)

@@ -13,6 +13,7 @@ import (
 	"github.com/azsettle/azsettle/internal/reason"
 	"github.com/azsettle/azsettle/internal/refusal"
 	"github.com/azsettle/azsettle/internal/report"
+	"github.com/azsettle/azsettle/internal/wait"
 )
 
 // service is what differs between Microsoft Graph and Azure Resource Manager.
@@ -25,6 +26,8 @@ type service interface {
 	write(ctx context.Context, ref Ref, policy string, e edit) error
 	// id returns the named policy's ID.
 	id(ref Ref, policy string) string
+	// name tells the services apart.
+	name() string
 }
 
 // assignment is a listed row, which ties a role to its policy.
@@ -46,34 +49,49 @@ type snapshot struct {
 // target is one role's policy at its service.
 type target struct {
 	service
-	ref Ref
+	ref    Ref
+	engine *wait.Engine
 }
 
 // A name from a response goes into a URL.
 var policyName = regexp.MustCompile(`^[\w-]{1,200}$`)
 
-// read resolves the policy and reads its rules. Only if the list did not bring
-// suitable rules does that take a second request.
-func (t target) read(ctx context.Context, forWriting bool) (snapshot, error) {
+// get reads the policy for Client.Get, in one request if the list brings suitable rules.
+func (t target) get(ctx context.Context) (snapshot, error) {
+	ctx = t.inLine(ctx, false)
 	row, err := t.find(ctx)
 	if err != nil {
 		return snapshot{}, err
 	}
+	// Only the policy's own rules can be held against what was written to them.
+	seen, err := t.rulesOf(ctx, row, row.effective && t.recentlyWritten())
+	if err != nil {
+		return snapshot{}, err
+	}
+	for id := range t.unshown(seen.rules) {
+		return snapshot{}, t.lacks(id)
+	}
+	return seen, nil
+}
+
+// rulesOf returns a listed policy. byID reads its rules at its ID even if the list has brought them.
+func (t target) rulesOf(ctx context.Context, row assignment, byID bool) (snapshot, error) {
 	if !policyName.MatchString(row.policy) {
-		return snapshot{}, halt{fmt.Errorf("the service gave a malformed policy ID, %.200q", row.policy)}
+		return snapshot{}, fmt.Errorf("the service gave a malformed policy ID, %.200q", row.policy)
 	}
-	if len(row.rules) == 0 || forWriting && row.effective {
-		row.rules, err = t.rules(ctx, t.ref, row.policy)
-		switch {
-		case isStale(err):
-			return snapshot{}, t.stale(summary(err))
-		case err != nil:
-			return snapshot{}, err
-		case len(row.rules) == 0:
-			return snapshot{}, halt{fmt.Errorf("the service gave no rules for policy %s", row.policy)}
-		}
+	if len(row.rules) > 0 && !byID {
+		return snapshot{row.policy, newRuleSet(row.rules)}, nil
 	}
-	return snapshot{row.policy, newRuleSet(row.rules)}, nil
+	rules, err := t.rules(ctx, t.ref, row.policy)
+	switch {
+	case isStale(err):
+		return snapshot{}, t.stale(summary(err))
+	case err != nil:
+		return snapshot{}, err
+	case len(rules) == 0:
+		return snapshot{}, fmt.Errorf("the service gave no rules for policy %s", row.policy)
+	}
+	return snapshot{row.policy, newRuleSet(rules)}, nil
 }
 
 // find checks the scope and role of every row, because filters have been
@@ -99,7 +117,7 @@ func (t target) find(ctx context.Context) (assignment, error) {
 			return assignment{}, t.notKnown(nil)
 		}
 	}
-	return assignment{}, halt{fmt.Errorf("the list of policies has more than %d pages", client.MaxPages)}
+	return assignment{}, fmt.Errorf("the list of policies has more than %d pages", client.MaxPages)
 }
 
 const staleCode = "RoleSettingNotFound"
@@ -112,6 +130,9 @@ func isStale(err error) bool {
 
 // notKnown asks the wait loop to try again, for a policy that is not listed.
 func (t target) notKnown(cause error) error {
+	if t.journal().Exists() {
+		return t.stale("a replica does not know the policy yet")
+	}
 	return &refusal.Refusal{Reason: reason.NotKnownToPIM, Needs: []refusal.Need{{Scope: t.ref.String()}}, Err: cause}
 }
 
@@ -120,6 +141,19 @@ func (t target) notKnown(cause error) error {
 func (t target) stale(detail string) error {
 	return &refusal.Refusal{Reason: reason.StalePolicy, Needs: []refusal.Need{{Scope: t.ref.String()}}, Detail: detail}
 }
+
+// lacks asks the wait loop to try again, for a read that lacks an earlier write of a rule.
+func (t target) lacks(rule string) error {
+	return t.stale("the last write of " + rule + " does not show")
+}
+
+// busy asks the wait loop to try again, once other updates have made way.
+func (t target) busy() error {
+	return &refusal.Refusal{Reason: reason.ConcurrentWrite, Needs: []refusal.Need{{Scope: t.ref.String()}}}
+}
+
+// errNoList is an answer without its list, which would pass for an empty one and so for a policy that does not exist.
+const errNoList = refusal.Fault("the service's answer holds no list")
 
 // summary gives the status and code of the response behind err.
 func summary(err error) string {

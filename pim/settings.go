@@ -39,7 +39,9 @@ type Activation struct {
 // Assignment holds the rules for an administrator's assignments.
 type Assignment struct {
 	// RequireExpiration forbids permanent assignments. It needs a MaximumDuration.
-	RequireExpiration    bool
+	RequireExpiration bool
+	// MaximumDuration is the longest assignment. Without RequireExpiration, zero
+	// leaves it as it is.
 	MaximumDuration      time.Duration
 	RequireMFA           bool
 	RequireJustification bool
@@ -49,7 +51,7 @@ type Assignment struct {
 
 // Approval says who must approve an activation.
 type Approval struct {
-	// Required needs at least one approver.
+	// Required needs at least one approver, except for a directory role.
 	Required                      bool
 	RequiredForExtension          bool
 	RequireRequestorJustification bool

@@ -20,9 +20,9 @@ import (
 
 func drawSettings(t *rapid.T) pim.Settings {
 	flip := func() bool { return rapid.Bool().Draw(t, "flag") }
-	duration := func(least int) time.Duration {
+	duration := func() time.Duration {
 		unit := rapid.SampledFrom([]time.Duration{time.Second, time.Minute, time.Hour, day, 7 * day}).Draw(t, "unit")
-		return time.Duration(rapid.IntRange(least, 400).Draw(t, "count")) * unit
+		return time.Duration(rapid.IntRange(1, 400).Draw(t, "count")) * unit
 	}
 	distinct := func(least int) []int {
 		return rapid.SliceOfNDistinct(rapid.IntRange(0, 9), least, 3, rapid.ID).Draw(t, "list")
@@ -39,8 +39,8 @@ func drawSettings(t *rapid.T) pim.Settings {
 		return pim.Notifications{Admin: email(), Requestor: email(), Approver: email()}
 	}
 	assignment := func() pim.Assignment {
-		a := pim.Assignment{MaximumDuration: duration(0), RequireMFA: flip(), RequireJustification: flip(), RequireTicket: flip(), Notifications: emails()}
-		a.RequireExpiration = a.MaximumDuration > 0 && flip()
+		a := pim.Assignment{MaximumDuration: duration(), RequireMFA: flip(), RequireJustification: flip(), RequireTicket: flip(), Notifications: emails()}
+		a.RequireExpiration = flip()
 		return a
 	}
 
@@ -51,7 +51,7 @@ func drawSettings(t *rapid.T) pim.Settings {
 		approval.Required = flip()
 	}
 	activation := pim.Activation{
-		MaximumDuration: duration(1), RequireJustification: flip(), RequireTicket: flip(), Approval: approval, Notifications: emails(),
+		MaximumDuration: duration(), RequireJustification: flip(), RequireTicket: flip(), Approval: approval, Notifications: emails(),
 		AuthenticationContext: rapid.SampledFrom([]string{"", "c1", "c25"}).Draw(t, "context"),
 	}
 	activation.RequireMFA = activation.AuthenticationContext == "" && flip()

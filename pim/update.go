@@ -2,110 +2,247 @@ package pim
 
 import (
 	"context"
-	"fmt"
 	"maps"
+	"slices"
+	"time"
+
+	"github.com/azsettle/azsettle/internal/journal"
+	"github.com/azsettle/azsettle/internal/wait"
+)
+
+const (
+	// maxRounds is enough for one try to meet a new ID at each of the 17 rules.
+	maxRounds = 20
+	// unsettledFor is how long reads may go on showing what was there before an earlier update.
+	unsettledFor = time.Minute
 )
 
 // update is the state of one Client.Update, kept across the wait loop's tries.
 type update struct {
-	*writer
+	target
 	change func(*Settings) error
+	unlock func() // nil until no other update of the policy can run
+	swap   swap
 
-	seen  snapshot // the last read
-	base  ruleSet  // what change was given
-	want  Settings // what it made of that
-	rerun bool     // a round of writes did not finish the job
+	seen           snapshot // the last read
+	unsettledUntil time.Time
 
-	sent      map[string]sentRule // by rule ID; it leaves out writes that were refused outright
-	remaining []edit              // what the last read lacked, less what was accepted since
-	fewest    int                 // rules that any read has lacked
+	base      ruleSet  // what change was given
+	want      Settings // what it made of that
+	remaining []edit   // what the last read lacked, less what was accepted since
+
+	sent map[string]sentRule // by rule ID; it leaves out writes that were refused outright
 }
 
+// A sentRule is the last write of one rule that may have been applied.
 type sentRule struct {
-	before object // the rule without this update
-	key    string // the value that was sent
+	edit
+	before   object // the rule without this update
+	accepted bool
+	// doubtfulID is the policy ID that it was sent to, if the write before it may have changed that.
+	doubtfulID string
 }
 
-// try reads and writes until a read shows what change asks for.
-func (u *update) try(ctx context.Context) error {
-	for {
-		seen, err := u.read(ctx, true)
-		if err != nil {
-			return err
+// try reads and writes until a read shows what change asks for, or until only time can help.
+func (u *update) try(ctx context.Context) wait.Outcome {
+	if u.unlock == nil {
+		u.unlock = u.engine.Acquire(ctx, u.ref.key(), 1)
+	}
+	if u.unlock == nil {
+		return wait.Probed(u.busy())
+	}
+	o := u.rounds(ctx)
+	o.Accepted = len(u.sent) > 0 && len(u.remaining) == 0
+	if !u.swap.open {
+		u.swap.leave()
+	}
+	return o
+}
+
+// end lets the policy's next update begin.
+func (u *update) end() {
+	u.swap.leave()
+	if u.unlock != nil {
+		u.unlock()
+	}
+}
+
+func (u *update) rounds(ctx context.Context) wait.Outcome {
+	var behind *setback // of the round before
+	for range maxRounds {
+		if err := u.read(ctx); err != nil {
+			return wait.Probed(err)
 		}
-		if err := u.plan(seen); err != nil {
-			return halt{err}
+		if behind != nil && behind.policy == u.seen.name { // reading again has brought no other ID
+			return wait.Probed(u.stale(summary(behind.err)))
+		}
+		if err := u.plan(); err != nil {
+			return outcomeOfPlan(err)
 		}
 		if len(u.remaining) == 0 {
-			return nil
+			return wait.Outcome{}
 		}
-		if u.fewest == 0 || len(u.remaining) < u.fewest {
-			u.fewest = len(u.remaining)
-			clear(u.sends) // the bound is on sends that get nowhere
+		due := u.due()
+		if len(due) == 0 {
+			return wait.Probed(u.stale("the last write was accepted"))
 		}
-		if err := u.ready(seen.name, u.remaining...); err != nil {
-			return err
+		if u.opensSwap(due) && !u.swap.tryEnter(u.target) {
+			if !u.swap.enter(ctx, u.target) {
+				return wait.Probed(u.busy())
+			}
+			continue // the read has grown old meanwhile
 		}
-		if err := u.apply(ctx); err != nil {
-			return err
+		accepted, err := u.write(ctx, due)
+		switch {
+		case err == nil:
+			behind = nil
+		case !isBehind(err):
+			return outcomeOfWrite(err)
+		case behind != nil && accepted == 0: // a new ID has not helped either
+			return wait.Probed(u.stale(summary(err)))
+		default:
+			behind = &setback{u.seen.name, err}
 		}
 	}
+	return wait.Probed(u.busy())
 }
 
-// plan works out what remains to be written, running change if its last result may be out of date.
-func (u *update) plan(seen snapshot) error {
-	u.seen = seen
-	shown := seen.rules.settings().keys()
-	if u.base != nil && maps.Equal(shown, u.want.keys()) {
-		u.remaining = nil
-		return nil
-	}
+// A setback is a write that was refused because the read before it was out of date.
+type setback struct {
+	policy string
+	err    error
+}
 
-	// Hide our own writes, or a change such as "if a context is on, use MFA
-	// instead" would stop half-way, and one that adds an hour would add two.
-	base := maps.Clone(seen.rules)
-	for id, sent := range u.sent {
-		if shown[id] == sent.key {
-			base[id] = sent.before
-		}
+func (u *update) read(ctx context.Context) error {
+	ctx = u.inLine(ctx, u.swap.open)
+	row, err := u.find(ctx)
+	if err != nil {
+		return err
 	}
-	if want := base.settings(); u.base == nil || u.rerun || !maps.Equal(want.keys(), u.base.settings().keys()) {
-		if err := u.change(&want); err != nil {
-			return fmt.Errorf("the change failed: %w", err)
-		}
-		u.want, u.rerun = want, false
+	if len(u.sent) == 0 && u.recentlyWritten() {
+		u.unsettledUntil = time.Now().Add(unsettledFor)
 	}
-	u.base = base
-
-	edits, err := seen.rules.edits(u.want, u.ref.kind)
+	// While the policy is unsettled an old read can pass for a confirmation, so no write may be lost to an old ID.
+	seen, err := u.rulesOf(ctx, row, row.effective || u.unsettled())
 	if err == nil {
-		u.remaining = edits
+		u.seen = seen
+		u.journal().Found()
 	}
 	return err
 }
 
-// apply sends the remaining rules. It returns nil when it is time to read again.
-func (u *update) apply(ctx context.Context) error {
-	keys := u.want.keys()
-	movesContext := includes(u.remaining, contextRule)
-	for len(u.remaining) > 0 {
-		e := u.remaining[0]
-		err := u.send(ctx, u.seen.name, e)
-		// A 404 may follow a first attempt, repeated by azcore, that changed the ID.
-		if err == nil || isStale(err) || mayHaveApplied(err) {
-			u.sent[e.id] = sentRule{u.base[e.id], keys[e.id]}
-		}
-		if isStale(err) || isConflict(err) && movesContext { // the context's write was lost
-			break
-		}
-		if err != nil {
-			return err
-		}
-		u.remaining = u.remaining[1:]
-		if e.id == contextRule && u.want.Activation.hasContext() && includes(u.remaining, mfaRule) {
-			return nil // MFA stays on until a read shows the context
+func (u *update) unsettled() bool { return time.Now().Before(u.unsettledUntil) }
+
+// plan works out what remains to be written. It returns a refusal if the last read lacks an earlier update's write.
+func (u *update) plan() error {
+	unshown := u.unshown(u.seen.rules)
+	maps.DeleteFunc(unshown, func(id string, _ journal.RuleWrite) bool { return u.wrote(id) })
+	for id, write := range unshown {
+		if write.Shown { // by another read, so this one is behind
+			return u.lacks(id)
 		}
 	}
-	u.rerun = true
+	if err := u.runChange(); err != nil {
+		return err
+	}
+	// A write that has never shown may have been lost. An update that asks for the same again takes it over.
+	keys := u.want.keys()
+	for id, write := range unshown {
+		if !write.Is(keys[id]) {
+			return u.lacks(id)
+		}
+	}
+	edits, err := u.believed().edits(u.want, u.ref.kind)
+	if err != nil {
+		return err
+	}
+	for _, e := range edits {
+		if write, takenOver := unshown[e.id]; takenOver {
+			u.sent[e.id] = sentRule{edit: e, before: u.base[e.id], accepted: !write.Unsure}
+		}
+	}
+	u.remaining = edits
+	if !includes(edits, contextRule) && !includes(edits, mfaRule) {
+		u.swap.open = false
+	}
 	return nil
+}
+
+func (u *update) wrote(id string) bool {
+	_, sent := u.sent[id]
+	return sent
+}
+
+// runChange runs change, unless it has had the same settings already.
+func (u *update) runChange() error {
+	// Hide our own writes, or a change such as "if a context is on, use MFA
+	// instead" would stop half-way, and one that adds an hour would add two.
+	base, shown := maps.Clone(u.seen.rules), u.seen.rules.settings().keys()
+	for id, sent := range u.sent {
+		if shown[id] == sent.key || u.unsettled() { // any other value may then be an older one, not somebody's edit
+			base[id] = sent.before
+		}
+	}
+	if u.base != nil && maps.Equal(base.settings().keys(), u.base.settings().keys()) {
+		return nil
+	}
+	want := base.settings()
+	if err := u.change(&want); err != nil {
+		return changeFailed{err}
+	}
+	u.base, u.want = base, want.withDurationsOf(base.settings())
+	return nil
+}
+
+// believed returns the last read, corrected where it may only seem to show what is wanted.
+func (u *update) believed() ruleSet {
+	rules, wanted := maps.Clone(u.seen.rules), u.want.keys()
+	for id, sent := range u.sent {
+		switch {
+		case sent.key != wanted[id]: // change has thought again, and our write may not show yet
+			rules[id] = sent.rule
+		case !sent.accepted && u.unsettled(): // the rule may have had the same value before an earlier update
+			rules[id] = sent.before
+		}
+	}
+	return rules
+}
+
+// due returns the remaining edits that are to be sent now.
+func (u *update) due() []edit {
+	keepsMFA := u.want.Activation.hasContext() && includes(u.remaining, contextRule) // until a read shows the context
+	return slices.DeleteFunc(slices.Clone(u.remaining), func(e edit) bool {
+		if e.id == mfaRule && keepsMFA {
+			return true
+		}
+		return u.isOnItsWay(e) && !u.wentToOldID(e)
+	})
+}
+
+// wentToOldID reports whether an edit was accepted at an ID that had changed already, where it may have been dropped.
+func (u *update) wentToOldID(e edit) bool {
+	id := u.sent[e.id].doubtfulID
+	return id != "" && id != u.seen.name
+}
+
+// write sends edits until one fails, and returns how many were accepted.
+func (u *update) write(ctx context.Context, edits []edit) (accepted int, err error) {
+	opens, doubtfulID := u.opensSwap(edits), ""
+	for _, e := range edits {
+		tries, err := u.send(u.inLine(ctx, u.swap.open), u.seen.name, e)
+		if tries.MayHaveApplied() {
+			u.sent[e.id] = sentRule{edit: e, before: u.base[e.id], accepted: err == nil, doubtfulID: doubtfulID}
+			u.swap.note(e, opens, tries, u.remaining)
+		}
+		if err != nil {
+			return accepted, err
+		}
+		accepted++
+		doubtfulID = u.seen.name
+		u.remaining = slices.DeleteFunc(u.remaining, func(r edit) bool { return r.id == e.id })
+		if e.id == mfaRule {
+			u.swap.leave()
+		}
+	}
+	return accepted, nil
 }

@@ -122,16 +122,32 @@ func (c *Capture) End() []*http.Response {
 	return responses
 }
 
+// Tries is what became of the tries that azcore made of one write.
+type Tries struct{ unrefused, unanswered atomic.Bool }
+
+// Note takes in a try that was sent. Its status is 0 if it drew no response.
+func (t *Tries) Note(status int) {
+	if refused := status/100 == 4 && status != http.StatusRequestTimeout; refused {
+		return
+	}
+	t.unrefused.Store(true)
+	if status/100 != 2 {
+		t.unanswered.Store(true)
+	}
+}
+
+// MayHaveApplied reports whether any try ended without a 4xx, which alone shows that it had no effect.
+func (t *Tries) MayHaveApplied() bool { return t.unrefused.Load() }
+
+// MayApplyLater reports whether any try ended with neither a success nor a refusal, and so may still be under way.
+func (t *Tries) MayApplyLater() bool { return t.unanswered.Load() }
+
 // A Write is a context for one write. It sees the tries that azcore's retry policy makes below every per-call policy,
 // because azcore starts a span for each with the tracer in the request's context.
 type Write struct {
 	context.Context
-	unrefused atomic.Bool
+	Tries
 }
-
-// MayHaveApplied reports whether any try may have been sent and ended without a 4xx, which alone shows that it had no
-// effect.
-func (w *Write) MayHaveApplied() bool { return w.unrefused.Load() }
 
 // Value implements context.Context.
 func (w *Write) Value(key any) any {
@@ -164,9 +180,8 @@ func (w *Write) watch(span tracing.Span) tracing.Span {
 			span.SetAttributes(attributes...)
 		},
 		End: func() {
-			refused := status/100 == 4 && status != http.StatusRequestTimeout
-			if !refused && !unresolved {
-				w.unrefused.Store(true)
+			if !unresolved {
+				w.Note(status)
 			}
 			span.End()
 		},

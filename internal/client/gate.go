@@ -9,6 +9,7 @@ import (
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 
+	"github.com/azsettle/azsettle/internal/azsdk"
 	"github.com/azsettle/azsettle/internal/clock"
 	"github.com/azsettle/azsettle/internal/refusal"
 	"github.com/azsettle/azsettle/internal/scope"
@@ -26,13 +27,28 @@ type gate struct{ azure *Azure }
 
 func (g gate) Do(req *policy.Request) (*http.Response, error) {
 	raw := req.Raw()
+	place, inLine := raw.Context().Value(lineKey{}).(place)
+	if inLine {
+		if err := place.line.Wait(raw.Context(), place.urgent); err != nil {
+			return nil, err
+		}
+	}
 	lane := g.laneOf(raw)
 	if left := time.Until(g.azure.scheduler.PausedUntil(lane)); left > 0 {
 		return stillThrottled(raw, left), nil
 	}
+	if err := raw.Context().Err(); err != nil {
+		return nil, err
+	}
 	resp, err := g.send(req)
+	if tries, watched := raw.Context().Value(triesKey{}).(*azsdk.Tries); watched && refusal.UnknownHost(err) == "" {
+		tries.Note(Value(resp).StatusCode)
+	}
 	if resp == nil {
 		return nil, err
+	}
+	if inLine {
+		place.note(resp)
 	}
 	if resp.StatusCode >= http.StatusBadRequest {
 		g.azure.scheduler.Pause(lane, refusal.RetryAfter(resp))
@@ -58,6 +74,34 @@ func (g gate) send(req *policy.Request) (*http.Response, error) {
 		return resp, errNoAnswer // not context.DeadlineExceeded, which callers would take for their own
 	}
 	return resp, Unanswered{err}
+}
+
+type triesKey struct{}
+
+// Watch returns a context for one of the library's own writes, and what becomes of azcore's tries of it.
+func Watch(ctx context.Context) (context.Context, *azsdk.Tries) {
+	tries := &azsdk.Tries{}
+	return context.WithValue(ctx, triesKey{}, tries), tries
+}
+
+type lineKey struct{}
+
+type place struct {
+	line   *turns.Line
+	urgent bool
+}
+
+// InLine makes the requests with the returned context wait in a line, each of azcore's tries too.
+func InLine(ctx context.Context, line *turns.Line, urgent bool) context.Context {
+	return context.WithValue(ctx, lineKey{}, place{line, urgent})
+}
+
+func (p place) note(resp *http.Response) {
+	if resp.StatusCode == http.StatusTooManyRequests {
+		p.line.Throttled(refusal.RetryAfter(resp))
+	} else {
+		p.line.Passed()
+	}
 }
 
 // laneOf returns the requests that one Retry-After holds back. Evidence has a lane of its own, so that it does not

@@ -39,6 +39,10 @@ const (
 	Exempted   // a policy assignment was deleted or switched off, or an exemption made
 	Opened     // network rules were written that let somebody in
 	Registered // a provider was registered
+
+	// rules.go
+	Ruled // a rule of a PIM policy was written
+	Found // a PIM policy that may be new was read
 )
 
 // An effect is one row of the table.
@@ -49,7 +53,7 @@ type effect struct {
 	anyTenant     bool   // the answers that it concerns may come without a token
 	detail        string // for people, before the name of what was written
 
-	// record files the write, if the exchange has this effect.
+	// record files the write, if the exchange has this effect. It is nil where another row, or the library, files it.
 	record func(exchange)
 	// contradictedBy reports whether an answer contradicts a write that is filed under one of its subjects. Both are
 	// nil for an effect that is only looked up.
@@ -106,6 +110,9 @@ func init() {
 			detail: "network rules were changed on "},
 		Registered: {limit: 15 * minute, room: 256, changesAccess: true, record: registered, subjects: subscription, contradictedBy: missesProvider,
 			detail: "registering "},
+
+		Ruled: {limit: 5 * minute, room: 2048},
+		Found: {limit: replicaSpread, room: 1024},
 	}
 }
 

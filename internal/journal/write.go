@@ -49,6 +49,7 @@ type Particulars struct {
 	network       *networkSettings // of an Opened
 	content       *refusal.Content // what a read must show
 	digest        uint64           // of the request
+	sent          time.Time        // of a Ruled: the last time
 	deletesLocked bool             // of an Unlocked: the program has since locked the scope against deletion
 	grantee       string           // of a PIM request
 	collection    string           // of a new directory object

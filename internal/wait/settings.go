@@ -71,6 +71,11 @@ func NoWait(ctx context.Context, firstRefused time.Time) context.Context {
 	return with(ctx, func(s *settings) { s.noWait, s.firstRefused = true, firstRefused })
 }
 
+// Detached returns a context for what must be done even though ctx has ended or says NoWait.
+func Detached(ctx context.Context) context.Context {
+	return context.WithValue(context.WithoutCancel(ctx), settingsKey{}, settings{})
+}
+
 // Watch runs an operation once, and returns the responses that it drew, and those of them that no Policy has seen. If it
 // captures them itself, only those that a Policy has seen are among them.
 func Watch(ctx context.Context, run func(context.Context) error) (all, unseen []*http.Response, err error) {

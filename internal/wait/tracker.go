@@ -1,6 +1,7 @@
 package wait
 
 import (
+	"context"
 	"sync"
 	"time"
 
@@ -18,6 +19,9 @@ type Tracker struct {
 	reads   *rbac.Cache
 	turns   *turns.Scheduler
 
+	locks turns.Locks
+	lines *recent.Map[string, *turns.Line]
+
 	histories *recent.Map[historyKey, history] // of calls under NoWait
 	timeouts  *recent.Map[timeoutKey, time.Time]
 	streaks   *recent.Map[streakKey, *streak]
@@ -29,8 +33,28 @@ func (t *Tracker) init() {
 	t.journal = journal.New()
 	t.reads = rbac.NewCache()
 	t.turns = turns.New()
+	t.lines = recent.New[string, *turns.Line](256, time.Hour)
 	t.histories = newHistories()
 	t.timeouts = recent.New[timeoutKey, time.Time](4096, timeoutMemory)
 	t.streaks = recent.New[streakKey, *streak](4096, time.Hour)
 	t.logged = recent.New[turns.Cause, bool](4096, logEvery)
+}
+
+// Line returns the Tracker's line for a service.
+func (e *Engine) Line(service string) *turns.Line {
+	return e.tracker.lines.Ensure(service, turns.NewLine)
+}
+
+// TryAcquire takes one of the places that the Tracker's calls share for a thing, if one is free. It returns what gives
+// the place back, or else nil.
+func (e *Engine) TryAcquire(thing string, places int64) (release func()) {
+	return e.tracker.locks.TryAcquire(thing, places)
+}
+
+// Acquire is TryAcquire, but waits for a place until ctx ends, unless that says NoWait.
+func (e *Engine) Acquire(ctx context.Context, thing string, places int64) (release func()) {
+	if settingsOf(ctx).noWait {
+		return e.TryAcquire(thing, places)
+	}
+	return e.tracker.locks.Acquire(ctx, thing, places)
 }

@@ -1,0 +1,83 @@
+package journal
+
+import (
+	"hash/maphash"
+	"time"
+
+	"github.com/azsettle/azsettle/internal/token"
+)
+
+// A Policy is the journal's page for one PIM policy. Package pim files its own writes, because only it can tell which
+// policy an ID stands for and which values mean the same.
+type Policy struct {
+	journal *Journal
+	who     token.Identity
+	subject string
+}
+
+// PolicyAt returns the page for a role at a scope, which is in lower case.
+func (j *Journal) PolicyAt(who token.Identity, scope, role string) Policy {
+	return Policy{j, who, scope + "/pim/" + role}
+}
+
+// GroupScope is the scope of a group's policies.
+func GroupScope(id string) string { return directory + id }
+
+// A RuleWrite is the live write of one rule.
+type RuleWrite struct {
+	// First and Last are when its value was sent.
+	First, Last time.Time
+	// Shown means that a read has shown it.
+	Shown bool
+	// Unsure means that it may not have been accepted.
+	Unsure bool
+	digest uint64
+}
+
+// Is reports whether the write had a value.
+func (w RuleWrite) Is(value string) bool { return w.digest == maphash.String(seed, value) }
+
+func (p Policy) ruleSubject(rule string) string { return p.subject + "/" + rule }
+
+// Live returns a rule's write, unless that has ended.
+func (p Policy) Live(rule string) (RuleWrite, bool) {
+	w, found := p.journal.Latest(p.who, Ruled, p.ruleSubject(rule), kept)
+	if !found || time.Since(w.At) >= w.Limit || longAgo(w.honoured) {
+		return RuleWrite{}, false
+	}
+	return RuleWrite{First: w.At, Last: w.sent, Shown: !w.honoured.IsZero(), Unsure: w.Unsure, digest: w.digest}, true
+}
+
+// Wrote files a write that was accepted, or if unsure only may have been. Sending a value again does not make it new.
+func (p Policy) Wrote(rule, value string, unsure bool) {
+	w := Write{Effect: Ruled, ID: p.ruleSubject(rule), Unsure: unsure, Particulars: &Particulars{digest: maphash.String(seed, value), sent: time.Now()}}
+	if unsure {
+		w.Limit = replicaSpread
+	}
+	if earlier, live := p.Live(rule); live && earlier.Is(value) {
+		w.At = earlier.First
+		w.Unsure = unsure && earlier.Unsure
+		w.Limit = max(time.Since(w.At)+replicaSpread, effects[Ruled].limit)
+	}
+	p.journal.add(p.who, w.ID, w)
+}
+
+// Shows notes a rule's value in a read.
+func (p Policy) Shows(rule, value string) {
+	digest := maphash.String(seed, value)
+	p.journal.amend(p.who, Ruled, p.ruleSubject(rule), func(w *Write) {
+		if w.digest == digest {
+			honour(w)
+		}
+	})
+}
+
+// Found notes that PIM has shown a policy which other replicas may not know yet.
+func (p Policy) Found() { p.journal.add(p.who, p.subject, Write{Effect: Found, ID: p.subject}) }
+
+// Exists reports whether PIM's not knowing the policy contradicts what it has just shown, or the creation of its scope.
+func (p Policy) Exists() bool {
+	_, found := p.journal.Latest(p.who, Found, p.subject, effects[Found].limit)
+	_, created := p.journal.Latest(p.who, Created, parentOf(parentOf(p.subject)), effects[Created].limit)
+	return found || created
+}
