@@ -51,7 +51,7 @@ func (x exchange) observeSuccess() {
 }
 
 func (x exchange) observeRead(since time.Time) *refusal.Refusal {
-	if outdated := x.outdated(since); outdated != nil {
+	if outdated, current := x.outdated(since); !current {
 		return outdated
 	}
 	x.journal.honour(x.who, Created, x.subject)

@@ -122,12 +122,13 @@ func showsOtherValues(a Answer, w Write) bool {
 }
 
 // outdated returns a successful read as a refusal if it contradicts a write that was within its limit at the given time.
-// It reads the body only if there is a write to hold it against.
-func (x exchange) outdated(since time.Time) *refusal.Refusal {
+// It reads the body only if there is a write to hold it against. current is false too if that body broke off, since it
+// may then be that of an older version.
+func (x exchange) outdated(since time.Time) (_ *refusal.Refusal, current bool) {
 	thing := thingOf(x.subject)
 	a := Answer{Who: x.who, Since: since}
 	if !x.journal.concerns(a, thing) {
-		return nil
+		return nil, true
 	}
 	a.Refusal = refusal.Outdated(x.resp)
 	contradicted := x.journal.Contradicted(a)
@@ -135,16 +136,17 @@ func (x exchange) outdated(since time.Time) *refusal.Refusal {
 		x.journal.amend(x.who, w.Effect, thing, func(w *Write) { w.held = true })
 	}
 	if contradicted != nil {
-		return a.Refusal
+		return a.Refusal, false
 	}
+	current = a.Refusal.Shown.ID != ""
 	x.journal.honour(x.who, Removed, thing) // somebody has made it again
 	x.journal.amend(x.who, Revised, thing, func(w *Write) {
-		if a.Refusal.Shown.ID != "" && isVersionOf(a, *w) { // a body that broke off shows nothing
+		if current && isVersionOf(a, *w) {
 			honour(w)
 		}
 		w.held = false
 	})
-	return nil
+	return nil, current
 }
 
 // concerns reports whether a live write says what a read of a thing may show.
