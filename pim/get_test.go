@@ -224,6 +224,18 @@ func TestOddListsAreErrorsAndNotNotFound(t *testing.T) {
 	}
 }
 
+func TestAnAnswerWithoutAListIsNotNotFound(t *testing.T) {
+	simulate(t, everyKind, sim.PIM{}, func(t *testing.T, f *fixture) {
+		f.rewrite(func(*http.Request, string) string { return "{}" })
+		_, getErr := f.get()
+		_, updateErr := f.update(threeRules)
+		for _, err := range []error{getErr, updateErr} {
+			assert.ErrorContains(t, err, "holds no list")
+			assert.NotErrorIs(t, err, pim.ErrNotFound)
+		}
+	})
+}
+
 func TestDeadlineIsNotNotFound(t *testing.T) {
 	simulate(t, []pim.Ref{member}, sim.PIM{GroupLag: time.Hour}, func(t *testing.T, f *fixture) {
 		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)

@@ -56,6 +56,8 @@ func TestRefParts(t *testing.T) {
 
 func TestRefsFromPastedValues(t *testing.T) {
 	assert.Equal(t, pim.GroupMember(groupID), pim.GroupMember(" {"+strings.ToUpper(groupID)+"}/\n"))
+	assert.Equal(t, "group:"+groupID+":member", pim.GroupMember("/groups/"+groupID).String())
+	assert.Equal(t, pim.GroupOwner(groupID), pim.GroupOwner(" /Groups/"+strings.ToUpper(groupID)+"/ "))
 	assert.Equal(t, pim.DirectoryRole(roleGUID), pim.DirectoryRole(strings.ReplaceAll(roleGUID, "-", "")))
 	assert.Equal(t, pim.AzureRole(resourceGroup, roleGUID),
 		pim.AzureRole(" "+strings.ToUpper(subscription[1:])+"/resourcegroups/My_RG/ ", strings.ToUpper(roleID)+"/"))
@@ -94,6 +96,7 @@ func TestParsePolicyID(t *testing.T) {
 		cause    string
 	}{
 		{id: groupPolicy, role: "member", want: pim.GroupMember(groupID)},
+		{id: "/policies/roleManagementPolicies/" + groupPolicy, role: "member", want: pim.GroupMember(groupID)},
 		{id: " " + strings.ToUpper(groupPolicy) + " ", role: " Owner", want: pim.GroupOwner(groupID)},
 		{id: "DirectoryRole_" + groupID + "_" + policyGUID, role: roleGUID, want: pim.DirectoryRole(roleGUID)},
 		{id: azurePolicy, role: roleID, want: pim.AzureRole(subscription, roleGUID)},

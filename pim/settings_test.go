@@ -70,10 +70,14 @@ func sorted(s pim.Settings) pim.Settings {
 	return s
 }
 
-func TestAnyValidSettingsAreReadBackUnchanged(t *testing.T) {
+func seedRapid(t *testing.T) {
 	if seed := flag.Lookup("rapid.seed").Value; seed.String() == "0" {
 		require.NoError(t, seed.Set("1"))
 	}
+}
+
+func TestAnyValidSettingsAreReadBackUnchanged(t *testing.T) {
+	seedRapid(t)
 	for _, ref := range []pim.Ref{member, azureRole} {
 		t.Run(string(ref.Kind()), func(t *testing.T) {
 			rapid.Check(t, func(rt *rapid.T) {
@@ -171,6 +175,22 @@ func TestApprovalInARuleWithoutStages(t *testing.T) {
 		f.setFields(approvalRule, `{"setting":null}`)
 		want := pim.Approval{Required: true, Approvers: []pim.Approver{{pim.ApproverUser, groupID}}}
 		assert.Equal(t, want, f.mustUpdate(func(s *pim.Settings) { s.Activation.Approval = want }).Activation.Approval)
+	})
+}
+
+func TestADirectoryRoleNeedsNoApprovers(t *testing.T) {
+	simulate(t, []pim.Ref{directoryRole}, sim.PIM{}, func(t *testing.T, f *fixture) {
+		f.mustUpdate(func(s *pim.Settings) { s.Activation.Approval.Required = true })
+		assert.Contains(t, f.rule(approvalRule), `"isApprovalRequired":true`)
+	})
+}
+
+func TestSwitchingExpiryOffKeepsTheDuration(t *testing.T) {
+	simulate(t, everyKind, sim.PIM{}, func(t *testing.T, f *fixture) {
+		before := f.setFields(eligibleRule, `{"isExpirationRequired":true,"maximumDuration":"P6M"}`)
+		policy := f.mustUpdate(func(s *pim.Settings) { s.Eligible.RequireExpiration, s.Eligible.MaximumDuration = false, 0 })
+		assert.Equal(t, withFields(t, before, `{"isExpirationRequired":false}`), f.rule(eligibleRule))
+		assert.Equal(t, 180*day, policy.Eligible.MaximumDuration)
 	})
 }
 

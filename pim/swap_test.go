@@ -3,11 +3,15 @@ package pim_test
 import (
 	"context"
 	"net/http"
+	"slices"
+	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/time/rate"
 
 	"github.com/azsettle/azsettle/internal/sim"
 	"github.com/azsettle/azsettle/pim"
@@ -140,4 +144,125 @@ func TestTheContextStaysOffIfMFAWasAppliedDespiteAnError(t *testing.T) {
 		mfa, context := f.protection()
 		assert.True(t, mfa && !context)
 	})
+}
+
+func TestAContextThatIsTurnedOffLateLeavesNoHiddenGap(t *testing.T) {
+	for _, delay := range []time.Duration{2 * time.Second, 20 * time.Second} {
+		simulate(t, everyKind, sim.PIM{}, func(t *testing.T, f *fixture) {
+			f.startWithContext()
+			ctx, cancel := context.WithCancel(t.Context())
+			defer cancel()
+			f.Intercept(func(req *http.Request, serve func() *http.Response) (*http.Response, error) {
+				if req.Method != http.MethodPatch || ctx.Err() != nil {
+					return serve(), nil
+				}
+				cancel()
+				time.AfterFunc(delay, func() { assert.NoError(t, serve().Body.Close()) })
+				return nil, ctx.Err()
+			})
+			_, err := f.client.Update(ctx, f.ref, func(s *pim.Settings) error { swap(s); return nil }, nil)
+			require.ErrorIs(t, err, context.Canceled)
+			assert.ErrorContains(t, err, "MFA is on in place of the authentication context")
+			time.Sleep(time.Minute)
+			mfa, context := f.protection()
+			assert.True(t, mfa && !context)
+		})
+	}
+}
+
+func TestAFailedSwapSaysWhatIsOn(t *testing.T) {
+	for _, quirks := range []sim.PIM{{}, {ReadLag: 10 * time.Second}, {ReadLag: 2 * time.Minute}} {
+		simulate(t, everyKind, quirks, func(t *testing.T, f *fixture) {
+			f.startWithContext()
+			f.onPatch(func(n int, req *http.Request, serve func() *http.Response) *http.Response {
+				if !strings.Contains(f.rule(contextRule), `"isEnabled":false`) || n > 6 {
+					return nil
+				}
+				assert.NoError(t, serve().Body.Close())
+				return sim.ErrorReply(req, http.StatusBadGateway, "BadGateway", "")
+			})
+			_, err := f.update(swap)
+			switch mfa, context := f.protection(); {
+			case mfa && context:
+				assert.ErrorContains(t, err, "MFA may be on too")
+			case mfa:
+				assert.ErrorContains(t, err, "MFA is on in place of the authentication context")
+			default:
+				assert.Fail(t, "the write of MFA was applied, and nothing turns it off")
+			}
+		})
+	}
+}
+
+// throttle answers requests beyond a rate with 429, and goes on so until their Retry-After has passed.
+func throttle(perSecond int, retryAfter time.Duration) (allow func() (wait time.Duration)) {
+	var mu sync.Mutex
+	limiter, blockedUntil := rate.NewLimiter(rate.Limit(perSecond), perSecond), time.Time{}
+	return func() time.Duration {
+		mu.Lock()
+		defer mu.Unlock()
+		if time.Now().Before(blockedUntil) {
+			return time.Until(blockedUntil)
+		}
+		if limiter.Allow() {
+			return 0
+		}
+		blockedUntil = time.Now().Add(retryAfter)
+		return retryAfter
+	}
+}
+
+func TestAThrottledCrowdOfSwapsLeavesNoGroupUnprotected(t *testing.T) {
+	for _, deadline := range []time.Duration{70 * time.Second, 100 * time.Second, 5 * time.Minute} {
+		simulate(t, []pim.Ref{member}, sim.PIM{}, func(t *testing.T, f *fixture) {
+			all := f.groups(200)
+			for _, group := range all {
+				group.startWithContext()
+			}
+			var (
+				mu         sync.Mutex
+				openSince  = map[pim.Ref]time.Time{}
+				mostOpen   int
+				longestGap time.Duration
+			)
+			allow := throttle(5, 30*time.Second)
+			f.Intercept(func(req *http.Request, serve func() *http.Response) (*http.Response, error) {
+				if wait := allow(); wait > 0 {
+					return sim.Throttled(req, wait), nil
+				}
+				resp := serve()
+				i := slices.IndexFunc(all, func(g *fixture) bool { return strings.Contains(req.URL.Path, g.ref.Scope()) })
+				if req.Method != http.MethodPatch {
+					return resp, nil
+				}
+				mu.Lock()
+				defer mu.Unlock()
+				since, wasOpen := openSince[all[i].ref]
+				switch mfa, context := all[i].protection(); {
+				case !mfa && !context && !wasOpen:
+					openSince[all[i].ref] = time.Now()
+				case wasOpen && (mfa || context):
+					longestGap = max(longestGap, time.Since(since))
+					delete(openSince, all[i].ref)
+				}
+				mostOpen = max(mostOpen, len(openSince))
+				return resp, nil
+			})
+			ctx, cancel := context.WithTimeout(t.Context(), deadline)
+			defer cancel()
+			done := 0
+			for _, err := range updateAll(ctx, all, swap) {
+				if err == nil {
+					done++
+				}
+			}
+			assert.Empty(t, openSince)
+			assert.LessOrEqual(t, mostOpen, 5)
+			assert.Less(t, longestGap, 40*time.Second, "one Retry-After")
+			if deadline == 5*time.Minute {
+				assert.Greater(t, done, 100)
+			}
+			t.Logf("deadline %v: %d swapped, at most %d open, longest gap %v, %d requests (simulated)", deadline, done, mostOpen, longestGap, len(f.Requests()))
+		})
+	}
 }

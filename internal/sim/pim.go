@@ -210,7 +210,7 @@ func (a *Azure) writePIM(c *call, p *pimPolicy, id string, sent []json.RawMessag
 	rules := maps.Clone(p.rules.in(eventually))
 	var written []string
 	for _, rule := range sent {
-		ruleID, fault := checkPIMRule(rule, rules, p.isARM())
+		ruleID, fault := p.check(rule, rules)
 		if fault != nil {
 			return "", fault
 		}

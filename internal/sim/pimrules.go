@@ -99,13 +99,13 @@ type pimRule struct {
 // An OData duration has no weeks, months or years.
 var odataDuration = regexp.MustCompile(`^P(\d+D|(\d+D)?T(\d+H)?(\d+M)?(\d+(\.\d+)?S)?)$`)
 
-// checkPIMRule refuses a rule that is not whole, or that conflicts with the others.
-func checkPIMRule(sent json.RawMessage, rules pimRules, arm bool) (id string, fault *pimFault) {
+// check refuses a rule that is not whole, or that conflicts with the others.
+func (p *pimPolicy) check(sent json.RawMessage, rules pimRules) (id string, fault *pimFault) {
 	var r, stored pimRule
 	if json.Unmarshal(sent, &r) != nil || json.Unmarshal(rules[r.ID], &stored) != nil {
 		return "", pimInvalid
 	}
-	if _, want := ruleType(r.ID, arm); r.RuleType+r.ODataType != want || r.Target != stored.Target || !r.whole(stored, arm) {
+	if _, want := ruleType(r.ID, p.isARM()); r.RuleType+r.ODataType != want || r.Target != stored.Target || !r.whole(stored, p) {
 		return "", pimInvalid
 	}
 	if r.ID == "Enablement_EndUser_Assignment" && slices.Contains(r.EnabledRules, "MultiFactorAuthentication") {
@@ -117,7 +117,7 @@ func checkPIMRule(sent json.RawMessage, rules pimRules, arm bool) (id string, fa
 	return r.ID, nil
 }
 
-func (r pimRule) whole(stored pimRule, arm bool) bool {
+func (r pimRule) whole(stored pimRule, p *pimPolicy) bool {
 	switch kind, _, _ := strings.Cut(r.ID, "_"); kind {
 	case "Expiration":
 		return r.IsExpirationRequired != nil && (r.MaximumDuration != "" || !*r.IsExpirationRequired) &&
@@ -132,13 +132,14 @@ func (r pimRule) whole(stored pimRule, arm bool) bool {
 		approvers := 0
 		for _, stage := range r.Setting.ApprovalStages {
 			for _, approver := range stage.PrimaryApprovers {
-				if arm && approver.UserType == "" || !arm && approver.ODataType == "" {
+				if p.isARM() && approver.UserType == "" || !p.isARM() && approver.ODataType == "" {
 					return false
 				}
 				approvers++
 			}
 		}
-		return r.Setting.IsApprovalRequired != nil && (approvers > 0 || !*r.Setting.IsApprovalRequired)
+		hasDefaultApprovers := p.scope == "/"
+		return r.Setting.IsApprovalRequired != nil && (approvers > 0 || hasDefaultApprovers || !*r.Setting.IsApprovalRequired)
 	}
 	return true
 }
