@@ -1,19 +1,18 @@
 package pim
 
-// Diff lists the fields in which s and other differ, such as
-// "Activation.RequireMFA", in a fixed order. It compares as [Client.Update]
-// does, so it is empty exactly when making one the other would write nothing:
-// the order, letter case and duplicates of recipients and approvers do not
-// count, and nor does a zero MaximumDuration where no expiry is required.
-func (s Settings) Diff(other Settings) []string {
-	s, other = s.withDurationsOf(other), other.withDurationsOf(s)
+// Diff lists the fields that [Client.Update] would change to turn s into want,
+// such as "Activation.RequireMFA", in a fixed order. The order, letter case and
+// duplicates of recipients and approvers do not count, and nor does a zero
+// MaximumDuration where want requires no expiry.
+func (s Settings) Diff(want Settings) []string {
 	var fields []string
-	theirs := other.rules()
-	for i, ours := range s.rules() {
-		values := theirs[i].values()
-		for j, v := range ours.values() {
+	want = want.withDurationsOf(s)
+	wanted := want.rules()
+	for i, stored := range s.rules() {
+		values := wanted[i].values()
+		for j, v := range stored.values() {
 			if v != values[j] {
-				fields = append(fields, ours.path+"."+v.field)
+				fields = append(fields, stored.path+"."+v.field)
 			}
 		}
 	}

@@ -24,7 +24,7 @@ func TestDiffNamesTheFields(t *testing.T) {
 	same.Active.Notifications.Admin = pim.Notification{Level: "all", Recipients: []string{" B@example.com", "a@example.com", "A@example.com"}}
 	same.Activation.Approval.Approvers = []pim.Approver{{"group", roleGUID}, {pim.ApproverUser, "{" + groupID + "}"}}
 	assert.Empty(t, stored.Diff(same))
-	assert.Empty(t, same.Diff(stored))
+	assert.Equal(t, []string{"Eligible.MaximumDuration"}, same.Diff(stored), "a stored zero is a value like any other")
 
 	drifted := stored
 	drifted.Activation.RequireMFA = true
