@@ -161,3 +161,14 @@ func TestFiftyGroupsAreUpdatedSideBySide(t *testing.T) {
 		})
 	}
 }
+
+func TestAnUpdateThatNeverGetsItsTurnEndsAtTheLimit(t *testing.T) {
+	simulate(t, []pim.Ref{member}, sim.PIM{}, func(t *testing.T, f *fixture) {
+		f.mustUpdate(func(s *pim.Settings) {
+			_, err := f.update(requireMFA)
+			require.ErrorIs(t, err, waitfor.ErrTimeout)
+			assert.ErrorContains(t, err, "another write to the same object is under way")
+			requireTicket(s)
+		})
+	})
+}

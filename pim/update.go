@@ -46,7 +46,7 @@ type sentRule struct {
 // try reads and writes until a read shows what change asks for, or until only time can help.
 func (u *update) try(ctx context.Context) wait.Outcome {
 	if u.unlock == nil {
-		u.unlock = u.engine.Acquire(ctx, u.ref.key(), 1)
+		u.unlock = u.engine.Lock(ctx, u.ref.key())
 	}
 	if u.unlock == nil {
 		return wait.Probed(u.busy())

@@ -58,3 +58,13 @@ func (e *Engine) Acquire(ctx context.Context, thing string, places int64) (relea
 	}
 	return e.tracker.locks.Acquire(ctx, thing, places)
 }
+
+// lockWait ends a try that is waiting for a lock, so that its call is reported and has a limit like any other.
+const lockWait = 30 * time.Second
+
+// Lock is Acquire for a thing with one place. It gives up after a while, since the holder may be waiting for the caller.
+func (e *Engine) Lock(ctx context.Context, thing string) (unlock func()) {
+	ctx, cancel := context.WithTimeout(ctx, lockWait)
+	defer cancel()
+	return e.Acquire(ctx, thing, 1)
+}
