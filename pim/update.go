@@ -133,7 +133,8 @@ func (u *update) read(ctx context.Context) error {
 
 func (u *update) unsettled() bool { return time.Now().Before(u.unsettledUntil) }
 
-// plan works out what remains to be written. It returns a refusal if the last read lacks an earlier update's write.
+// plan works out what remains to be written. It returns a refusal if the last read lacks an earlier update's write, or if
+// such a write could still arrive and undo this update.
 func (u *update) plan() error {
 	unshown := u.unshown(u.seen.rules)
 	maps.DeleteFunc(unshown, func(id string, _ journal.RuleWrite) bool { return u.wrote(id) })
@@ -155,6 +156,11 @@ func (u *update) plan() error {
 	edits, err := u.believed().edits(u.want, u.ref.kind)
 	if err != nil {
 		return err
+	}
+	for id, key := range keys {
+		if u.journal().MayOverwrite(id, key) {
+			return u.stale("an unanswered write of " + id + " may still arrive")
+		}
 	}
 	for _, e := range edits {
 		if write, takenOver := unshown[e.id]; takenOver {

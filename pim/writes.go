@@ -37,6 +37,9 @@ func (t target) send(ctx context.Context, policy string, e edit) (*azsdk.Tries, 
 	if tries.MayHaveApplied() {
 		t.journal().Wrote(e.id, e.key, err != nil)
 	}
+	if tries.MayApplyLater() {
+		t.journal().Unanswered(e.id, e.key)
+	}
 	return tries, err
 }
 

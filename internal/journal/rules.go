@@ -62,6 +62,25 @@ func (p Policy) Wrote(rule, value string, unsure bool) {
 	p.journal.add(p.who, w.ID, w)
 }
 
+// unanswered names the entry for a rule's unanswered writes. It is apart from the live write, which a later one replaces.
+func unanswered(rule string) string { return rule + "/unanswered" }
+
+// Unanswered files a write that drew neither a success nor a refusal. It may arrive for another minute, even after a
+// repeat of it has been accepted and shown.
+func (p Policy) Unanswered(rule, value string) {
+	w := Write{Effect: Ruled, ID: p.ruleSubject(unanswered(rule)), Limit: replicaSpread, Particulars: &Particulars{}}
+	if !p.MayOverwrite(rule, value) { // with two values under way no value is safe, and the zero digest matches none
+		w.digest = maphash.String(seed, value)
+	}
+	p.journal.add(p.who, w.ID, w)
+}
+
+// MayOverwrite reports whether an unanswered write may still arrive, and replace a rule's value with another.
+func (p Policy) MayOverwrite(rule, value string) bool {
+	w, live := p.Live(unanswered(rule))
+	return live && !w.Is(value)
+}
+
 // Shows notes a rule's value in a read.
 func (p Policy) Shows(rule, value string) {
 	digest := maphash.String(seed, value)
