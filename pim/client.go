@@ -95,6 +95,9 @@ func (c *Client) Get(ctx context.Context, ref Ref, o *GetOptions) (_ Policy, err
 		if seen, err = t.get(ctx); asksExistence && isNotKnown(err) {
 			return wait.Outcome{Err: because(ErrNotFound, errors.Unwrap(err))}
 		}
+		if err == nil && !asksExistence {
+			t.journal().Found()
+		}
 		return wait.Probed(err)
 	}})
 	if err != nil {
@@ -111,7 +114,8 @@ func (c *Client) Get(ctx context.Context, ref Ref, o *GetOptions) (_ Policy, err
 // it. If somebody else edits the policy meanwhile, change runs again on freshly
 // read settings. Rules that this call has already written
 // are shown to it as they were before, so it never builds on its own half-done
-// work. An error from change ends the update, and [errors.Is] finds it.
+// work. A further call knows nothing of that, so under [waitfor.NoWait] change
+// must set values and not add to them. An error from change ends the update, and [errors.Is] finds it.
 //
 // Settings that the service would refuse are [ErrInvalidSettings], before any
 // write. A failure after a write is an [*UpdateError].
@@ -130,8 +134,8 @@ func (c *Client) Update(ctx context.Context, ref Ref, change func(*Settings) err
 	}
 	ctx, end := c.engine.Span(ctx, updateSpan)
 	defer func() { end(err) }()
-	u := &update{target: t, change: change, sent: map[string]sentRule{}}
-	defer u.end()
+	u := newUpdate(t, change)
+	defer u.end(ctx)
 	if err := run(ctx, c.engine, t, wait.Call{Name: updateSpan, Profile: wait.ProbeProfile, Try: u.try}); err != nil {
 		return Policy{}, fmt.Errorf("pim: updating %s: %w", ref, u.fail(ctx, err))
 	}

@@ -55,6 +55,6 @@ func (u *update) reportSwap(ctx context.Context, failed *UpdateError) {
 
 // mayHaveBoth reports whether the update has turned a context on, and is not known to have turned MFA off.
 func (u *update) mayHaveBoth() bool {
-	replacesMFA := u.base.settings().Activation.RequireMFA && u.want.Activation.hasContext()
+	replacesMFA := u.had.Activation.RequireMFA && u.want.Activation.hasContext()
 	return replacesMFA && u.wrote(contextRule) && includes(u.remaining, mfaRule)
 }

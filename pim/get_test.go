@@ -224,15 +224,36 @@ func TestOddListsAreErrorsAndNotNotFound(t *testing.T) {
 	}
 }
 
-func TestAnAnswerWithoutAListIsNotNotFound(t *testing.T) {
-	simulate(t, everyKind, sim.PIM{}, func(t *testing.T, f *fixture) {
-		f.rewrite(func(*http.Request, string) string { return "{}" })
-		_, getErr := f.get()
-		_, updateErr := f.update(threeRules)
-		for _, err := range []error{getErr, updateErr} {
-			assert.ErrorContains(t, err, "holds no list")
-			assert.NotErrorIs(t, err, pim.ErrNotFound)
-		}
+func TestAnAnswerThatSaysNothingOfThePolicyIsNotNotFound(t *testing.T) {
+	for body, status := range map[string]int{
+		"{}": http.StatusOK, `{"value":[{}]}`: http.StatusOK, "": http.StatusNotFound, "<html>": http.StatusNotFound,
+		`{"error":{"code":"RoleSettingNotFound"}}`: http.StatusNotFound,
+	} {
+		simulate(t, everyKind, sim.PIM{}, func(t *testing.T, f *fixture) {
+			f.Intercept(func(req *http.Request, _ func() *http.Response) (*http.Response, error) {
+				return sim.Reply(req, status, body), nil
+			})
+			_, getErr := f.get()
+			_, updateErr := f.update(threeRules)
+			for _, err := range []error{getErr, updateErr} {
+				require.Error(t, err)
+				assert.NotErrorIs(t, err, pim.ErrNotFound, body)
+				assert.False(t, waitfor.IsNotFound(err), body)
+			}
+		})
+	}
+}
+
+func TestAGroupThatWasJustFoundHasBothPolicies(t *testing.T) {
+	simulate(t, []pim.Ref{owner}, sim.PIM{}, func(t *testing.T, f *fixture) {
+		_, err := f.client.Get(t.Context(), member, &pim.GetOptions{WaitForNew: true})
+		require.NoError(t, err)
+		f.Intercept(func(req *http.Request, _ func() *http.Response) (*http.Response, error) {
+			f.Intercept(nil)
+			return sim.Reply(req, http.StatusOK, `{"value":[]}`), nil
+		})
+		_, err = f.get()
+		assert.NoError(t, err)
 	})
 }
 

@@ -31,7 +31,7 @@ func ParsePolicyID(id, role string) (Ref, error) {
 	if strings.TrimSpace(role) == "" {
 		return checked(id, invalidRef("a policy ID names no role, and none was given"))
 	}
-	return checked(id, withRole(role))
+	return checked(id, withRole(strings.TrimRight(strings.TrimSpace(role), "/")))
 }
 
 func checked(input string, ref Ref) (Ref, error) {

@@ -97,7 +97,7 @@ func TestParsePolicyID(t *testing.T) {
 	}{
 		{id: groupPolicy, role: "member", want: pim.GroupMember(groupID)},
 		{id: "/policies/roleManagementPolicies/" + groupPolicy, role: "member", want: pim.GroupMember(groupID)},
-		{id: " " + strings.ToUpper(groupPolicy) + " ", role: " Owner", want: pim.GroupOwner(groupID)},
+		{id: " " + strings.ToUpper(groupPolicy) + " ", role: " Owner/", want: pim.GroupOwner(groupID)},
 		{id: "DirectoryRole_" + groupID + "_" + policyGUID, role: roleGUID, want: pim.DirectoryRole(roleGUID)},
 		{id: azurePolicy, role: roleID, want: pim.AzureRole(subscription, roleGUID)},
 		{id: groupPolicy, cause: "names no role"},

@@ -64,7 +64,7 @@ func (t target) get(ctx context.Context) (snapshot, error) {
 		return snapshot{}, err
 	}
 	// Only the policy's own rules can be held against what was written to them.
-	seen, err := t.rulesOf(ctx, row, row.effective && t.recentlyWritten())
+	seen, err := t.rulesOf(ctx, row, row.effective && len(t.recentlyWritten()) > 0)
 	if err != nil {
 		return snapshot{}, err
 	}
@@ -101,8 +101,10 @@ func (t target) find(ctx context.Context) (assignment, error) {
 	for range client.MaxPages {
 		rows, more, err := next(ctx)
 		switch {
-		case t.ref.kind == KindGroup && refusal.HasCode(err, staleCode): // onboarded while being listed
+		case refusal.HasCode(err, staleCode): // it has come for a group that was being onboarded, and for roles that exist
 			return assignment{}, t.stale(summary(err))
+		case refusal.Status(err) == http.StatusNotFound && codeOf(err) == "":
+			return assignment{}, errNoList // it is a proxy's, and says nothing of the policy
 		case refusal.Status(err) == http.StatusNotFound:
 			return assignment{}, t.notKnown(err)
 		case err != nil:
@@ -111,6 +113,9 @@ func (t target) find(ctx context.Context) (assignment, error) {
 		for _, row := range rows {
 			if row.ref.Equal(t.ref) {
 				return row, nil
+			}
+			if row.ref.Validate() != nil {
+				return assignment{}, errors.New("the service listed a policy without a role that can be read")
 			}
 		}
 		if !more {
@@ -157,11 +162,15 @@ const errNoList = refusal.Fault("the service's answer holds no list")
 
 // summary gives the status and code of the response behind err.
 func summary(err error) string {
+	return fmt.Sprintf("last answer %d %s", refusal.Status(err), report.Code(codeOf(err)))
+}
+
+func codeOf(err error) string {
 	answer, _ := errors.AsType[*azcore.ResponseError](err)
 	if answer.RawResponse != nil {
 		answer = refusal.AsError(answer.RawResponse) // azcore does not find every service's code
 	}
-	return fmt.Sprintf("last answer %d %s", answer.StatusCode, report.Code(answer.ErrorCode))
+	return answer.ErrorCode
 }
 
 func isNotKnown(err error) bool {

@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// openSwaps is how many of a Tracker's updates may have turned a context off and not yet MFA on.
-	openSwaps = 5
+	// openSwaps is how many of a Tracker's updates may have turned a context off and not yet seen MFA on.
+	openSwaps = 8
 	// repairLimit is the time for each way to close the swap of an update that has failed. It outlasts a Retry-After.
 	repairLimit = time.Minute
 )
@@ -32,7 +32,7 @@ type swap struct {
 
 // opensSwap reports whether edits begin a swap.
 func (u *update) opensSwap(edits []edit) bool {
-	had := u.base.settings().Activation
+	had := u.had.Activation
 	replacesContext := had.hasContext() && !u.want.Activation.hasContext() && includes(edits, contextRule)
 	return replacesContext && !had.RequireMFA && u.want.Activation.RequireMFA && !u.swap.open
 }
@@ -82,9 +82,10 @@ const (
 func (u *update) closeSwap(ctx context.Context) (protection, error) {
 	ctx = u.inLine(wait.Detached(ctx), true)
 	s := u.swap
+	u.swap.open = false
 	// A context that is put back could be turned off by a write still under way, or be on beside MFA.
 	if s.late || u.wrote(mfaRule) {
-		mayBeOld := !u.sent[mfaRule].accepted && u.unsettled()
+		mayBeOld := !u.wrote(mfaRule) || !u.sent[mfaRule].accepted && u.unsettled(mfaRule)
 		if u.repair(ctx, mayBeOld, s.off, s.mfa) == nil {
 			return byMFA, nil
 		}

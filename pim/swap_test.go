@@ -257,7 +257,7 @@ func TestAThrottledCrowdOfSwapsLeavesNoGroupUnprotected(t *testing.T) {
 				}
 			}
 			assert.Empty(t, openSince)
-			assert.LessOrEqual(t, mostOpen, 5)
+			assert.LessOrEqual(t, mostOpen, 8)
 			assert.Less(t, longestGap, 40*time.Second, "one Retry-After")
 			if deadline == 5*time.Minute {
 				assert.Greater(t, done, 100)

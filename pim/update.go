@@ -10,28 +10,19 @@ import (
 	"github.com/azsettle/azsettle/internal/wait"
 )
 
-const (
-	// maxRounds is enough for one try to meet a new ID at each of the 17 rules.
-	maxRounds = 20
-	// unsettledFor is how long reads may go on showing what was there before an earlier update.
-	unsettledFor = time.Minute
-)
+// maxRounds is enough for one try to meet a new ID at each of the 17 rules, or to confirm somebody's edit.
+const maxRounds = 20
 
 // update is the state of one Client.Update, kept across the wait loop's tries.
 type update struct {
 	target
-	change func(*Settings) error
-	unlock func() // nil until no other update of the policy can run
+	draft
+	reads
 	swap   swap
+	unlock func() // nil until no other update of the policy can run
 
-	seen           snapshot // the last read
-	unsettledUntil time.Time
-
-	base      ruleSet  // what change was given
-	want      Settings // what it made of that
-	remaining []edit   // what the last read lacked, less what was accepted since
-
-	sent map[string]sentRule // by rule ID; it leaves out writes that were refused outright
+	remaining []edit              // what the last read lacked, less what was accepted since
+	sent      map[string]sentRule // by rule ID; it leaves out writes that were refused outright
 }
 
 // A sentRule is the last write of one rule that may have been applied.
@@ -41,6 +32,15 @@ type sentRule struct {
 	accepted bool
 	// doubtfulID is the policy ID that it was sent to, if the write before it may have changed that.
 	doubtfulID string
+}
+
+func newUpdate(t target, change func(*Settings) error) *update {
+	return &update{
+		target: t,
+		draft:  draft{change: change, own: map[value]bool{}},
+		reads:  reads{unsettledUntil: map[string]time.Time{}},
+		sent:   map[string]sentRule{},
+	}
 }
 
 // try reads and writes until a read shows what change asks for, or until only time can help.
@@ -60,7 +60,10 @@ func (u *update) try(ctx context.Context) wait.Outcome {
 }
 
 // end lets the policy's next update begin.
-func (u *update) end() {
+func (u *update) end(ctx context.Context) {
+	if u.swap.open { // change has panicked, so there is no error to say what is on
+		_, _ = u.closeSwap(ctx)
+	}
 	u.swap.leave()
 	if u.unlock != nil {
 		u.unlock()
@@ -72,6 +75,12 @@ func (u *update) rounds(ctx context.Context) wait.Outcome {
 	for range maxRounds {
 		if err := u.read(ctx); err != nil {
 			return wait.Probed(err)
+		}
+		if u.doubtful() {
+			continue
+		}
+		if u.mayBeOld() {
+			return wait.Probed(u.stale("a rule shows another value than was written"))
 		}
 		if behind != nil && behind.policy == u.seen.name { // reading again has brought no other ID
 			return wait.Probed(u.stale(summary(behind.err)))
@@ -113,26 +122,6 @@ type setback struct {
 	err    error
 }
 
-func (u *update) read(ctx context.Context) error {
-	ctx = u.inLine(ctx, u.swap.open)
-	row, err := u.find(ctx)
-	if err != nil {
-		return err
-	}
-	if len(u.sent) == 0 && u.recentlyWritten() {
-		u.unsettledUntil = time.Now().Add(unsettledFor)
-	}
-	// While the policy is unsettled an old read can pass for a confirmation, so no write may be lost to an old ID.
-	seen, err := u.rulesOf(ctx, row, row.effective || u.unsettled())
-	if err == nil {
-		u.seen = seen
-		u.journal().Found()
-	}
-	return err
-}
-
-func (u *update) unsettled() bool { return time.Now().Before(u.unsettledUntil) }
-
 // plan works out what remains to be written. It returns a refusal if the last read lacks an earlier update's write, or if
 // such a write could still arrive and undo this update.
 func (u *update) plan() error {
@@ -143,7 +132,7 @@ func (u *update) plan() error {
 			return u.lacks(id)
 		}
 	}
-	if err := u.runChange(); err != nil {
+	if err := u.revise(u.seen.rules); err != nil {
 		return err
 	}
 	// A write that has never shown may have been lost. An update that asks for the same again takes it over.
@@ -164,7 +153,7 @@ func (u *update) plan() error {
 	}
 	for _, e := range edits {
 		if write, takenOver := unshown[e.id]; takenOver {
-			u.sent[e.id] = sentRule{edit: e, before: u.base[e.id], accepted: !write.Unsure}
+			u.record(sentRule{edit: e, accepted: !write.Unsure})
 		}
 	}
 	u.remaining = edits
@@ -179,25 +168,14 @@ func (u *update) wrote(id string) bool {
 	return sent
 }
 
-// runChange runs change, unless it has had the same settings already.
-func (u *update) runChange() error {
-	// Hide our own writes, or a change such as "if a context is on, use MFA
-	// instead" would stop half-way, and one that adds an hour would add two.
-	base, shown := maps.Clone(u.seen.rules), u.seen.rules.settings().keys()
-	for id, sent := range u.sent {
-		if shown[id] == sent.key || u.unsettled() { // any other value may then be an older one, not somebody's edit
-			base[id] = sent.before
-		}
+// record notes a write that may have been applied.
+func (u *update) record(write sentRule) {
+	write.before = u.seen.rules[write.id]
+	if earlier, sent := u.sent[write.id]; sent {
+		write.before = earlier.before
 	}
-	if u.base != nil && maps.Equal(base.settings().keys(), u.base.settings().keys()) {
-		return nil
-	}
-	want := base.settings()
-	if err := u.change(&want); err != nil {
-		return changeFailed{err}
-	}
-	u.base, u.want = base, want.withDurationsOf(base.settings())
-	return nil
+	u.sent[write.id] = write
+	u.noteSent(write.id)
 }
 
 // believed returns the last read, corrected where it may only seem to show what is wanted.
@@ -207,7 +185,7 @@ func (u *update) believed() ruleSet {
 		switch {
 		case sent.key != wanted[id]: // change has thought again, and our write may not show yet
 			rules[id] = sent.rule
-		case !sent.accepted && u.unsettled(): // the rule may have had the same value before an earlier update
+		case !sent.accepted && u.unsettled(id): // the rule may have had the same value before an earlier update
 			rules[id] = sent.before
 		}
 	}
@@ -237,7 +215,7 @@ func (u *update) write(ctx context.Context, edits []edit) (accepted int, err err
 	for _, e := range edits {
 		tries, err := u.send(u.inLine(ctx, u.swap.open), u.seen.name, e)
 		if tries.MayHaveApplied() {
-			u.sent[e.id] = sentRule{edit: e, before: u.base[e.id], accepted: err == nil, doubtfulID: doubtfulID}
+			u.record(sentRule{edit: e, accepted: err == nil, doubtfulID: doubtfulID})
 			u.swap.note(e, opens, tries, u.remaining)
 		}
 		if err != nil {
@@ -246,9 +224,6 @@ func (u *update) write(ctx context.Context, edits []edit) (accepted int, err err
 		accepted++
 		doubtfulID = u.seen.name
 		u.remaining = slices.DeleteFunc(u.remaining, func(r edit) bool { return r.id == e.id })
-		if e.id == mfaRule {
-			u.swap.leave()
-		}
 	}
 	return accepted, nil
 }

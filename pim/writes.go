@@ -53,14 +53,14 @@ func (t target) isOnItsWay(e edit) bool {
 	return time.Since(w.Last) < max(shortestAge, w.Last.Sub(w.First))
 }
 
-// recentlyWritten reports whether any write to the policy is live.
-func (t target) recentlyWritten() bool {
+// recentlyWritten returns the IDs of the rules that have a live write.
+func (t target) recentlyWritten() (ids []string) {
 	for id := range (Settings{}).keys() {
 		if _, live := t.journal().Live(id); live {
-			return true
+			ids = append(ids, id)
 		}
 	}
-	return false
+	return ids
 }
 
 // unshown returns the live writes that a read contradicts, by rule ID, and notes that it shows the others.

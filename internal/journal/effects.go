@@ -111,7 +111,7 @@ func init() {
 		Registered: {limit: 15 * minute, room: 256, changesAccess: true, record: registered, subjects: subscription, contradictedBy: missesProvider,
 			detail: "registering "},
 
-		Ruled: {limit: 5 * minute, room: 2048},
+		Ruled: {limit: 3 * minute, room: 2048}, // well within a wait's limit, so that an update outlasts a lost write
 		Found: {limit: replicaSpread, room: 1024},
 	}
 }

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"hash/maphash"
+	"strings"
 	"time"
 
 	"github.com/azsettle/azsettle/internal/token"
@@ -57,7 +58,7 @@ func (p Policy) Wrote(rule, value string, unsure bool) {
 	if earlier, live := p.Live(rule); live && earlier.Is(value) {
 		w.At = earlier.First
 		w.Unsure = unsure && earlier.Unsure
-		w.Limit = max(time.Since(w.At)+replicaSpread, effects[Ruled].limit)
+		w.Limit = time.Since(w.At) + effects[Ruled].limit
 	}
 	p.journal.add(p.who, w.ID, w)
 }
@@ -92,11 +93,19 @@ func (p Policy) Shows(rule, value string) {
 }
 
 // Found notes that PIM has shown a policy which other replicas may not know yet.
-func (p Policy) Found() { p.journal.add(p.who, p.subject, Write{Effect: Found, ID: p.subject}) }
+func (p Policy) Found() { p.journal.add(p.who, p.known(), Write{Effect: Found, ID: p.known()}) }
+
+// known is what a sighting of the policy shows PIM to know: a group has both its policies, or none.
+func (p Policy) known() string {
+	if strings.HasPrefix(p.subject, directory) {
+		return parentOf(p.subject)
+	}
+	return p.subject
+}
 
 // Exists reports whether PIM's not knowing the policy contradicts what it has just shown, or the creation of its scope.
 func (p Policy) Exists() bool {
-	_, found := p.journal.Latest(p.who, Found, p.subject, effects[Found].limit)
+	_, found := p.journal.Latest(p.who, Found, p.known(), effects[Found].limit)
 	_, created := p.journal.Latest(p.who, Created, parentOf(parentOf(p.subject)), effects[Created].limit)
 	return found || created
 }

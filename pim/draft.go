@@ -1,0 +1,53 @@
+package pim
+
+import "slices"
+
+// A draft is what an update's change function has made of the settings.
+type draft struct {
+	change func(*Settings) error
+
+	base []value  // the fields that change was given; nil until it has run
+	had  Settings // the same
+	want Settings // what it made of them
+
+	own map[value]bool // the new values that the update has sent
+}
+
+// withoutOwn returns a read's settings with the update's own values taken back. Otherwise a change such as "if a context
+// is on, use MFA instead" would stop half-way, and one that adds an hour would add two.
+func (d *draft) withoutOwn(rules ruleSet) Settings {
+	s := rules.settings()
+	for _, v := range s.fields() {
+		if d.own[v] {
+			s.copyField(v.field, d.had)
+		}
+	}
+	return s
+}
+
+// revise runs change on a read, unless it has had the same settings already.
+func (d *draft) revise(rules ruleSet) error {
+	had, want := d.withoutOwn(rules), d.withoutOwn(rules)
+	if slices.Equal(had.fields(), d.base) {
+		return nil
+	}
+	if err := d.change(&want); err != nil {
+		return changeFailed{err}
+	}
+	d.base, d.had, d.want = had.fields(), had, want.withDurationsOf(had)
+	return nil
+}
+
+// noteSent notes that what is wanted of a rule may have been written.
+func (d *draft) noteSent(id string) {
+	for _, v := range d.want.fieldsOf(id) {
+		if !slices.Contains(d.base, v) {
+			d.own[v] = true
+		}
+	}
+}
+
+// othersEdits returns the values in a read that are neither what change was given nor the update's own.
+func (d *draft) othersEdits(rules ruleSet) []value {
+	return slices.DeleteFunc(d.withoutOwn(rules).fields(), func(v value) bool { return slices.Contains(d.base, v) })
+}
