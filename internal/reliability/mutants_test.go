@@ -18,6 +18,22 @@ var runMutants = flag.Bool("mutants", false, "break the library in each way, and
 // A mutant is one edit to the library that breaks one guarantee.
 type mutant struct{ name, breaks, file, old, new string }
 
+// The guarantees of package pim, as its own simulation names them.
+const (
+	pimFalseSuccess  = "false success"
+	pimLostSetting   = "lost setting"
+	pimUnreportedGap = "unreported gap"
+)
+
+// simulation returns the directory of the simulation that must notice. Only package pim may import the Graph SDK, so it
+// has its own.
+func (m mutant) simulation() string {
+	if strings.HasPrefix(m.file, "pim/") {
+		return "../../pim"
+	}
+	return "."
+}
+
 var mutants = []mutant{
 	{"a denial is not confirmed", trueDenial, "internal/rbac/shared.go", "confirmingReads = 15", "confirmingReads = 1"},
 	{"unreadable evidence denies", trueDenial, "internal/verdict/no.go", "case c.Facts.Asked == v.Read:", "case c.Facts.Asked == v.Read: v.Final = true; case false:"},
@@ -45,6 +61,13 @@ var mutants = []mutant{
 	{"Retry trusts an operation that returns nil", ownWrites, "waitfor/retry.go", "o.Refusal = stale", "_ = stale"},
 	{"it never denies", progress, "internal/verdict/decide.go", "c.weighable() && r.Complete && ", "false && "},
 	{"writes never end", progress, "internal/journal/journal.go", "replicaSpread = time.Minute", "replicaSpread = kept"},
+
+	{"a PIM update is not read back", pimFalseSuccess, "pim/update.go", "case err == nil:\n\t\t\tbehind = nil", "case err == nil:\n\t\t\treturn wait.Outcome{}"},
+	{"a PIM Get trusts an old read", pimFalseSuccess, "pim/service.go", "return snapshot{}, t.lacks(id)", "_ = id"},
+	{"a PIM update builds on an old read", pimLostSetting, "pim/update.go", "unshown := u.unshown(u.seen.rules)", "unshown := map[string]journal.RuleWrite{}"},
+	{"an unanswered PIM write is forgotten", pimLostSetting, "pim/writes.go", "if tries.MayApplyLater() {", "if false {"},
+	{"a PIM swap is left open", pimUnreportedGap, "pim/failure.go", "case u.swap.open:", "case false:"},
+	{"a PIM gap is not reported", pimUnreportedGap, "pim/failure.go", "failed.Unprotected = true", "failed.Unprotected = false"},
 }
 
 // The compiler gets each edited file as an overlay, so the work tree does not change.
@@ -61,7 +84,7 @@ func TestMutants(t *testing.T) {
 			require.NoError(t, os.WriteFile(edited, []byte(strings.Replace(source, m.old, m.new, 1)), 0o600))
 			require.NoError(t, os.WriteFile(overlay, must(json.Marshal(map[string]any{"Replace": map[string]string{path: edited}})), 0o600))
 
-			output, _ := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-vet=off", "-timeout=2m", "-run=^TestSimulation$", ".").CombinedOutput()
+			output, _ := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-vet=off", "-timeout=2m", "-run=^TestSimulation$", m.simulation()).CombinedOutput()
 			caught := regexp.MustCompile(`-seed \d+ .*` + m.breaks + `: .*`).Find(output)
 			require.NotNil(t, caught, "not caught as %q:\n%s", m.breaks, output)
 			t.Logf("%.160s", caught)

@@ -1,0 +1,89 @@
+package pim_test
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+
+	"github.com/stretchr/testify/assert"
+)
+
+const (
+	quickRuns = 400
+	// replays is how often -seed plays its seed in search of a failure. A seed does not fix the jitter of waits.
+	replays = 20
+)
+
+var (
+	runs = flag.Uint64("runs", quickRuns, "how many seeds to simulate")
+	from = flag.Uint64("from", 1, "the first seed")
+	only = flag.Uint64("seed", 0, "simulate this seed alone, and print its history")
+)
+
+func TestSimulation(t *testing.T) {
+	if *only != 0 {
+		w := playSeed(t, *only)
+		for n := 1; n < replays && w.broken == nil; n++ {
+			w = playSeed(t, *only)
+		}
+		t.Logf("%s\n%+v\n%s", w, w.config.PIM, strings.Join(w.trace, "\n"))
+		assert.Empty(t, w.broken)
+		return
+	}
+	var (
+		next, failures  atomic.Uint64
+		workers         sync.WaitGroup
+		mu              sync.Mutex
+		outcomes, paths = map[string]int{}, map[string]int{}
+	)
+	for range runtime.GOMAXPROCS(0) {
+		workers.Go(func() {
+			for n := next.Add(1); n <= *runs && failures.Load() < 20; n = next.Add(1) {
+				w := playSeed(t, *from+n-1)
+				if w.broken != nil {
+					failures.Add(1)
+					t.Errorf("-seed %d (%s): %s", w.config.Seed, w, strings.Join(w.broken, "; "))
+				}
+				mu.Lock()
+				for _, c := range w.calls {
+					outcomes[c.outcome()]++
+				}
+				for path := range w.paths {
+					paths[path]++
+				}
+				mu.Unlock()
+			}
+		})
+	}
+	workers.Wait()
+	t.Logf("%d seeds, calls by outcome: %v, seeds by path: %v", *runs, outcomes, paths)
+	if *runs >= quickRuns && !t.Failed() {
+		// A checker that never sees a swap fail proves nothing about gaps.
+		assert.Subset(t, slices.Collect(maps.Keys(outcomes)), []string{
+			"read", "updated", "not found", "not yet", "cancelled", "fault", "context put back", "MFA turned on", "unprotected",
+		})
+		assert.Subset(t, slices.Collect(maps.Keys(paths)), slices.Concat(writeFaults, cancelFates, []string{otherChangesID, endsUnprotected}))
+	}
+}
+
+func playSeed(t *testing.T, seed uint64) (w *world) {
+	w = drawWorld(seed)
+	defer func() {
+		// synctest panics if a goroutine outlives its test.
+		if p := recover(); p != nil {
+			w.breaks(noLeak, "%s", fmt.Sprint(p))
+		}
+	}()
+	synctest.Test(t, func(t *testing.T) {
+		w.play(t)
+		w.check()
+	})
+	return w
+}
