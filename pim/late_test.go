@@ -32,3 +32,20 @@ func TestLateWriteDoesNotUndoTheNextUpdate(t *testing.T) {
 		require.True(t, mfa)
 	})
 }
+
+func TestAnOldReadDoesNotVouchForAnUnansweredWrite(t *testing.T) {
+	eachSeed(t, everyKind, oneReadInThreeIsOld, func(t *testing.T, f *fixture) {
+		f.setFields(mfaRule, `{"enabledRules":["MultiFactorAuthentication"]}`)
+		f.mustUpdate(func(s *pim.Settings) { s.Activation.RequireMFA = false })
+		f.onPatch(func(_ int, req *http.Request, _ func() *http.Response) *http.Response {
+			return sim.ErrorReply(req, http.StatusNotImplemented, "NotImplemented", "azcore does not repeat this.")
+		})
+		_, err := f.update(requireMFA)
+		require.Error(t, err)
+
+		f.Intercept(nil)
+		f.mustUpdate(requireMFA)
+		mfa, _ := f.protection()
+		require.True(t, mfa)
+	})
+}

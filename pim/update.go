@@ -128,7 +128,7 @@ func (u *update) plan() error {
 	unshown := u.unshown(u.seen.rules)
 	maps.DeleteFunc(unshown, func(id string, _ journal.RuleWrite) bool { return u.wrote(id) })
 	for id, write := range unshown {
-		if write.Shown { // by another read, so this one is behind
+		if write.Shown || write.Ambiguous { // this read is behind, or may be
 			return u.lacks(id)
 		}
 	}

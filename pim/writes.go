@@ -63,12 +63,12 @@ func (t target) recentlyWritten() (ids []string) {
 	return ids
 }
 
-// unshown returns the live writes that a read contradicts, by rule ID, and notes that it shows the others.
+// unshown returns the live writes that a read does not prove, by rule ID, and notes that it shows the others.
 func (t target) unshown(rules ruleSet) map[string]journal.RuleWrite {
 	page, writes := t.journal(), map[string]journal.RuleWrite{}
 	for id, key := range rules.settings().keys() {
 		page.Shows(id, key)
-		if w, live := page.Live(id); live && !w.Is(key) {
+		if w, live := page.Live(id); live && (!w.Is(key) || w.Ambiguous) {
 			writes[id] = w
 		}
 	}

@@ -32,6 +32,9 @@ type RuleWrite struct {
 	Shown bool
 	// Unsure means that it may not have been accepted.
 	Unsure bool
+	// Ambiguous means that it is unsure and came just after another. A read with its value may be older than both.
+	Ambiguous bool
+
 	digest uint64
 }
 
@@ -46,20 +49,25 @@ func (p Policy) Live(rule string) (RuleWrite, bool) {
 	if !found || time.Since(w.At) >= w.Limit || longAgo(w.honoured) {
 		return RuleWrite{}, false
 	}
-	return RuleWrite{First: w.At, Last: w.sent, Shown: !w.honoured.IsZero(), Unsure: w.Unsure, digest: w.digest}, true
+	return RuleWrite{First: w.At, Last: w.sent, Shown: !w.honoured.IsZero(), Unsure: w.Unsure, Ambiguous: w.ambiguous, digest: w.digest}, true
 }
 
 // Wrote files a write that was accepted, or if unsure only may have been. Sending a value again does not make it new.
 func (p Policy) Wrote(rule, value string, unsure bool) {
-	w := Write{Effect: Ruled, ID: p.ruleSubject(rule), Unsure: unsure, Particulars: &Particulars{digest: maphash.String(seed, value), sent: time.Now()}}
-	if unsure {
-		w.Limit = replicaSpread
-	}
-	if earlier, live := p.Live(rule); live && earlier.Is(value) {
+	now := time.Now()
+	earlier, live := p.Live(rule)
+	w := Write{Effect: Ruled, ID: p.ruleSubject(rule), At: now, Unsure: unsure}
+	w.Particulars = &Particulars{digest: maphash.String(seed, value), sent: now, ambiguous: unsure && live}
+	if live && earlier.Is(value) {
 		w.At = earlier.First
 		w.Unsure = unsure && earlier.Unsure
-		w.Limit = time.Since(w.At) + effects[Ruled].limit
+		w.ambiguous = unsure && earlier.Ambiguous
 	}
+	lasts := effects[Ruled].limit
+	if w.Unsure {
+		lasts = replicaSpread
+	}
+	w.Limit = now.Sub(w.At) + lasts
 	p.journal.add(p.who, w.ID, w)
 }
 
@@ -86,7 +94,7 @@ func (p Policy) MayOverwrite(rule, value string) bool {
 func (p Policy) Shows(rule, value string) {
 	digest := maphash.String(seed, value)
 	p.journal.amend(p.who, Ruled, p.ruleSubject(rule), func(w *Write) {
-		if w.digest == digest {
+		if w.digest == digest && !w.ambiguous {
 			honour(w)
 		}
 	})

@@ -50,6 +50,7 @@ type Particulars struct {
 	content       *refusal.Content // what a read must show
 	digest        uint64           // of the request
 	sent          time.Time        // of a Ruled: the last time
+	ambiguous     bool             // of a Ruled
 	deletesLocked bool             // of an Unlocked: the program has since locked the scope against deletion
 	grantee       string           // of a PIM request
 	collection    string           // of a new directory object
