@@ -1,6 +1,9 @@
 package pim
 
-import "slices"
+import (
+	"fmt"
+	"slices"
+)
 
 // A draft is what an update's change function has made of the settings.
 type draft struct {
@@ -31,6 +34,12 @@ func (d *draft) revise(rules ruleSet) error {
 	if slices.Equal(had.fields(), d.base) {
 		return nil
 	}
+	for own := range d.own {
+		// There is no telling whether that value builds on ours, so change could be applied twice.
+		if slices.ContainsFunc(d.othersEdits(rules), func(v value) bool { return v.field == own.field }) {
+			return fmt.Errorf("somebody else has changed %s since this update wrote it", own.field)
+		}
+	}
 	if err := d.change(&want); err != nil {
 		return changeFailed{err}
 	}
@@ -50,4 +59,10 @@ func (d *draft) noteSent(id string) {
 // othersEdits returns the values in a read that are neither what change was given nor the update's own.
 func (d *draft) othersEdits(rules ruleSet) []value {
 	return slices.DeleteFunc(d.withoutOwn(rules).fields(), func(v value) bool { return slices.Contains(d.base, v) })
+}
+
+// showsOwn reports whether a read has the new values that the update has sent for a rule.
+func (d *draft) showsOwn(rules ruleSet, id string) bool {
+	shown := rules.settings().fieldsOf(id)
+	return !slices.ContainsFunc(d.want.fieldsOf(id), func(v value) bool { return d.own[v] && !slices.Contains(shown, v) })
 }

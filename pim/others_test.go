@@ -1,10 +1,13 @@
 package pim_test
 
 import (
+	"bytes"
+	"errors"
 	"net/http"
 	"testing"
 	"time"
 
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -20,10 +23,12 @@ func (f *fixture) anotherProcess() *fixture {
 }
 
 // editAfterFirstWrite has somebody edit a rule between the next write and the read that confirms it.
-func (f *fixture) editAfterFirstWrite(id, fields string) {
+func (f *fixture) editAfterFirstWrite(id, fields string) { f.editAfterWrite(1, id, fields) }
+
+func (f *fixture) editAfterWrite(write int, id, fields string) {
 	f.onPatch(func(n int, _ *http.Request, serve func() *http.Response) *http.Response {
 		resp := serve()
-		if n == 1 {
+		if n == write {
 			f.setFields(id, fields)
 		}
 		return resp
@@ -96,5 +101,111 @@ func TestAPanicInMidSwapLeavesTheRoleProtected(t *testing.T) {
 		})
 		mfa, context := f.protection()
 		assert.True(t, context && !mfa)
+	})
+}
+
+func TestAnEditThatSomeReadsShowIsNotWrittenOver(t *testing.T) {
+	eachSeed(t, []pim.Ref{directoryRole}, oneReadInThreeIsOld, func(t *testing.T, f *fixture) {
+		var edited, read bool
+		f.Intercept(func(req *http.Request, serve func() *http.Response) (*http.Response, error) {
+			resp := serve()
+			if req.Method == http.MethodPatch && !edited {
+				edited = true
+				f.anotherProcess().mustUpdate(func(s *pim.Settings) { requireTicket(s); requireMFA(s) })
+				read = false // those were the other's reads
+				return resp, nil
+			}
+			body, err := runtime.Payload(resp)
+			isRead := req.Method == http.MethodGet
+			read = read || isRead && bytes.Contains(body, []byte(`"MultiFactorAuthentication"`))
+			return resp, err
+		})
+		f.mustUpdate(requireTicket)
+		mfa, _ := f.protection()
+		require.True(t, mfa || !read)
+	})
+}
+
+func TestAnEditOfAFieldJustWrittenEndsTheUpdate(t *testing.T) {
+	simulate(t, everyKind, sim.PIM{}, func(t *testing.T, f *fixture) {
+		f.setFields(emailRule, `{"notificationRecipients":["a@example.com","b@example.com"]}`)
+		f.editAfterFirstWrite(emailRule, `{"notificationRecipients":["b@example.com","c@example.com"]}`)
+		_, err := f.update(func(s *pim.Settings) {
+			admin := &s.Activation.Notifications.Admin
+			admin.Recipients = admin.Recipients[1:]
+		})
+		assert.ErrorContains(t, err, "somebody else has changed Activation.Notifications.Admin.Recipients")
+		assert.Contains(t, f.rule(emailRule), `["b@example.com","c@example.com"]`)
+	})
+}
+
+func TestAnEditOfWhatIsNotModelledSurvives(t *testing.T) {
+	simulate(t, everyKind, sim.PIM{}, func(t *testing.T, f *fixture) {
+		f.editAfterFirstWrite(mfaRule, `{"enabledRules":["Ticketing","Retina"]}`)
+		f.mustUpdate(requireTicket)
+		assert.Contains(t, f.rule(mfaRule), "Retina")
+	})
+}
+
+// updateOnce fails if the change has to run a second time.
+func (f *fixture) updateOnce(change func(*pim.Settings)) *pim.UpdateError {
+	runs := 0
+	_, err := f.client.Update(f.t.Context(), f.ref, func(s *pim.Settings) error {
+		if runs++; runs > 1 {
+			return errors.New("the settings have changed")
+		}
+		change(s)
+		return nil
+	}, nil)
+	var failed *pim.UpdateError
+	require.ErrorAs(f.t, err, &failed)
+	return failed
+}
+
+func TestASwapThatIsSeenClosedNeedsNoRepair(t *testing.T) {
+	simulate(t, everyKind, sim.PIM{}, func(t *testing.T, f *fixture) {
+		f.startWithContext()
+		f.editAfterFirstWrite(contextRule, `{"isEnabled":true,"claimValue":"c2"}`)
+		assert.False(t, f.updateOnce(swap).Unprotected)
+		assert.Contains(t, f.rule(contextRule), `"c2"`)
+	})
+	simulate(t, []pim.Ref{azureRole}, sim.PIM{}, func(t *testing.T, f *fixture) {
+		f.startWithContext()
+		f.editAfterWrite(2, mfaRule, `{"enabledRules":["MultiFactorAuthentication","Ticketing"]}`)
+		assert.False(t, f.updateOnce(swap).Unprotected)
+		assert.Contains(t, f.rule(mfaRule), "Ticketing")
+	})
+}
+
+func TestALostWriteIsNotCalledAppliedWhenTheChangeFails(t *testing.T) {
+	simulate(t, []pim.Ref{owner}, sim.PIM{OnboardingLosesWrite: true}, func(t *testing.T, f *fixture) {
+		f.editAfterFirstWrite(activationRule, `{"maximumDuration":"PT1H"}`)
+		failed := f.updateOnce(requireMFA)
+		assert.Empty(t, failed.Applied)
+		assert.Equal(t, []string{mfaRule}, failed.Remaining)
+	})
+}
+
+func TestTurningBackToMFAIsASwap(t *testing.T) {
+	simulate(t, everyKind, sim.PIM{}, func(t *testing.T, f *fixture) {
+		f.setFields(mfaRule, `{"enabledRules":["MultiFactorAuthentication"]}`)
+		f.changeID() // so that no write meets an old ID
+		f.onPatch(func(n int, req *http.Request, _ func() *http.Response) *http.Response {
+			switch n {
+			case 2:
+				f.setFields(activationRule, `{"maximumDuration":"PT1H"}`)
+			case 4:
+				return refuse(req)
+			}
+			return nil
+		})
+		_, err := f.update(func(s *pim.Settings) {
+			if s.Activation.MaximumDuration > time.Hour {
+				swap(s)
+			}
+		})
+		require.Error(t, err)
+		mfa, context := f.protection()
+		assert.True(t, mfa || context)
 	})
 }

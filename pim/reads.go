@@ -20,22 +20,23 @@ const (
 type reads struct {
 	seen snapshot // the last
 
-	edits    []value // what seems to be somebody's edit in it
+	theirs   []value // what seems to be somebody's edit in it
 	agreeing int     // reads in a row that have shown the same
+	disputed bool    // some read has seemed to show an edit
 
 	unsettledUntil map[string]time.Time // by the IDs of the rules that earlier updates have written
 }
 
 func (r *reads) unsettled(rule string) bool { return time.Now().Before(r.unsettledUntil[rule]) }
 
-// doubtful reports whether more reads must agree with the last.
-func (r *reads) doubtful() bool { return len(r.edits) > 0 && r.agreeing < confirmingReads }
+// doubtful reports whether reads have disagreed, and too few agree with the last to say that it is the newest.
+func (r *reads) doubtful() bool { return r.disputed && r.agreeing < confirmingReads }
 
 // mayBeOld reports whether what seems to be an edit may be from before an earlier update, however many reads agree.
 func (r *reads) mayBeOld() bool {
 	shown := r.seen.rules.settings()
 	for rule := range r.unsettledUntil {
-		edited := slices.ContainsFunc(shown.fieldsOf(rule), func(v value) bool { return slices.Contains(r.edits, v) })
+		edited := slices.ContainsFunc(shown.fieldsOf(rule), func(v value) bool { return slices.Contains(r.theirs, v) })
 		if edited && r.unsettled(rule) {
 			return true
 		}
@@ -64,9 +65,10 @@ func (u *update) read(ctx context.Context) error {
 	if len(u.sent) == 0 {
 		return nil // nothing rests on the read before
 	}
-	if edits := u.othersEdits(seen.rules); !slices.Equal(edits, u.edits) {
-		u.edits, u.agreeing = edits, 0
+	if edits := u.othersEdits(seen.rules); !slices.Equal(edits, u.theirs) {
+		u.theirs, u.agreeing = edits, 0
 	}
 	u.agreeing++
+	u.disputed = u.disputed || len(u.theirs) > 0
 	return nil
 }

@@ -104,11 +104,13 @@ type edit struct {
 	rule    object
 }
 
-// edits returns what must be written for the rules to show want, or every
+// editTo returns the write that gives a rule its value in rs.
+func (rs ruleSet) editTo(id string) edit { return edit{id, rs.settings().keys()[id], rs[id]} }
+
+// edits returns what must be written into the rules to get from have to want, or every
 // reason why it cannot be. Rules that stay as they are go unchecked, so that an
 // oddity in one does not block a change to another.
-func (rs ruleSet) edits(want Settings, kind Kind) ([]edit, error) {
-	have := rs.settings()
+func (rs ruleSet) edits(have, want Settings, kind Kind) ([]edit, error) {
 	keys := have.keys()
 	var edits []edit
 	var problems []error

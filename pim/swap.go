@@ -25,16 +25,28 @@ const (
 type swap struct {
 	release func() // gives back its place among the open swaps; nil without one
 
-	open     bool // the context may be off, and no read has shown MFA
-	late     bool // a write that turns the context off may still be under way
-	off, mfa edit
+	open bool // the context may be off, and no read has shown MFA
+	late bool // a write that turns the context off may still be under way
+
+	off, mfa edit // the swap
+	on       edit // what puts the context back
 }
 
 // opensSwap reports whether edits begin a swap.
 func (u *update) opensSwap(edits []edit) bool {
-	had := u.had.Activation
+	had := u.believed().settings().Activation
 	replacesContext := had.hasContext() && !u.want.Activation.hasContext() && includes(edits, contextRule)
 	return replacesContext && !had.RequireMFA && u.want.Activation.RequireMFA && !u.swap.open
+}
+
+// seesSwapClosed reports whether the last read shows MFA as it was written, or a context that somebody else has set.
+func (u *update) seesSwapClosed() bool {
+	shown := u.seen.rules.settings().Activation
+	if shown.RequireMFA {
+		return u.sent[mfaRule].accepted
+	}
+	another := shown.hasContext() && u.seen.rules.editTo(contextRule).key != u.swap.on.key
+	return another && !u.swap.late
 }
 
 func (s *swap) tryEnter(t target) bool {
@@ -90,8 +102,7 @@ func (u *update) closeSwap(ctx context.Context) (protection, error) {
 			return byMFA, nil
 		}
 	}
-	before := ruleSet{contextRule: u.sent[contextRule].before}
-	if err := u.repair(ctx, true, edit{contextRule, before.settings().keys()[contextRule], before[contextRule]}); err != nil {
+	if err := u.repair(ctx, true, s.on); err != nil {
 		return uncertain, fmt.Errorf("putting the authentication context back failed too: %v", err)
 	}
 	_, sentMFA := u.journal().Live(mfaRule)

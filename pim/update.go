@@ -76,7 +76,7 @@ func (u *update) rounds(ctx context.Context) wait.Outcome {
 		if err := u.read(ctx); err != nil {
 			return wait.Probed(err)
 		}
-		if u.doubtful() {
+		if len(u.theirs) > 0 && u.doubtful() {
 			continue
 		}
 		if u.mayBeOld() {
@@ -94,6 +94,9 @@ func (u *update) rounds(ctx context.Context) wait.Outcome {
 		due := u.due()
 		if len(due) == 0 {
 			return wait.Probed(u.stale("the last write was accepted"))
+		}
+		if u.doubtful() && !u.swap.open { // a write could undo the edit, but an open swap is the greater harm
+			continue
 		}
 		if u.opensSwap(due) && !u.swap.tryEnter(u.target) {
 			if !u.swap.enter(ctx, u.target) {
@@ -132,6 +135,7 @@ func (u *update) plan() error {
 			return u.lacks(id)
 		}
 	}
+	u.takeStock()
 	if err := u.revise(u.seen.rules); err != nil {
 		return err
 	}
@@ -142,7 +146,7 @@ func (u *update) plan() error {
 			return u.lacks(id)
 		}
 	}
-	edits, err := u.believed().edits(u.want, u.ref.kind)
+	edits, err := u.seen.rules.edits(u.believed().settings(), u.want, u.ref.kind)
 	if err != nil {
 		return err
 	}
@@ -161,6 +165,18 @@ func (u *update) plan() error {
 		u.swap.open = false
 	}
 	return nil
+}
+
+// takeStock notes what the last read says of the update's writes, in case change fails and there is no new plan.
+func (u *update) takeStock() {
+	for id, sent := range u.sent {
+		if !u.showsOwn(u.seen.rules, id) && !includes(u.remaining, id) {
+			u.remaining = append(u.remaining, sent.edit)
+		}
+	}
+	if u.seesSwapClosed() {
+		u.swap.open = false
+	}
 }
 
 func (u *update) wrote(id string) bool {
@@ -212,6 +228,9 @@ func (u *update) wentToOldID(e edit) bool {
 // write sends edits until one fails, and returns how many were accepted.
 func (u *update) write(ctx context.Context, edits []edit) (accepted int, err error) {
 	opens, doubtfulID := u.opensSwap(edits), ""
+	if opens {
+		u.swap.on = u.believed().editTo(contextRule)
+	}
 	for _, e := range edits {
 		tries, err := u.send(u.inLine(ctx, u.swap.open), u.seen.name, e)
 		if tries.MayHaveApplied() {
