@@ -120,15 +120,10 @@ func (d *demo) storeAnID(ctx context.Context, group string) error {
 // holdARef updates a policy while the same race goes on.
 func (d *demo) holdARef(ctx context.Context, group string) error {
 	fmt.Fprintln(d.out, "\n2. pim.Client.Update on another new group")
-	runs := 0
 	policy, err := d.pim.Update(ctx, pim.GroupMember(group), func(s *pim.Settings) error {
 		s.Activation.MaximumDuration = 2 * time.Hour
 		s.Activation.RequireMFA = true
-		if runs++; runs == 1 {
-			return d.race(ctx, group) // the worst moment: after the read, before the write
-		}
-		fmt.Fprintln(d.out, "  the ID has changed, so the change runs again")
-		return nil
+		return d.race(ctx, group) // the worst moment: after the read, before the write
 	}, nil)
 	if err != nil {
 		return err

@@ -14,7 +14,7 @@ func TestTheStoredIDBreaksAndUpdateFinishes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var out strings.Builder
 		require.NoError(t, run(t.Context(), &out, false, ""))
-		assert.Regexp(t, `(?s)^Simulated Azure.*404 RoleSettingNotFound.*healed.*change runs again.*at most 2h0m0s, MFA required: true.*stores group:`, out.String())
+		assert.Regexp(t, `(?s)^Simulated Azure.*404 RoleSettingNotFound.*healed.*meanwhile.*at most 2h0m0s, MFA required: true.*stores group:`, out.String())
 	})
 }
 
