@@ -45,7 +45,7 @@ var mutants = []mutant{
 	{"a write is repeated after a fault", writeOnce, "retrypolicy/exchange.go", "Harmless: read || throttled", "Harmless: read || throttled || true"},
 	{"a lost POST is sent again", writeOnce, "retrypolicy/exchange.go", "return x.lostBelow || ", "return "},
 	{"Accepted is lost", saysWritten, "internal/wait/loop.go", "w.outcome.Accepted || w.weighing.readsBack()", "false"},
-	{"a lost answer hides a creation", saysWritten, "keyvault/grant.go", " || write.MayHaveApplied()", ""},
+	{"a lost answer hides a creation", saysWritten, "keyvault/grant.go", " || write.MayHaveApplied()", " || false && write.MayHaveApplied()"},
 	{"limits are doubled", inTime, "internal/verdict/decide.go", "h.Explained).Add(c.unknownLimit(", "h.Explained).Add(2 * c.unknownLimit("},
 	{"a probe may outlast the limit", inTime, "internal/wait/loop.go", "overtime = 15 * time.Second", "overtime = time.Hour"},
 	{"a read ignores cancellation", inTime, "internal/wait/weighing.go", "return context.WithDeadline(ctx, deadline)", "return context.WithDeadline(context.WithoutCancel(ctx), deadline)"},
