@@ -92,7 +92,8 @@ func (c *Client) Get(ctx context.Context, ref Ref, o *GetOptions) (_ Policy, err
 	}
 	err = run(ctx, c.engine, t, wait.Call{Name: getSpan, Profile: profile, Try: func(ctx context.Context) wait.Outcome {
 		var err error
-		if seen, err = t.get(ctx); asksExistence && isNotKnown(err) {
+		seen, err = t.get(ctx)
+		if asksExistence && isNotKnown(err) {
 			return wait.Outcome{Err: because(ErrNotFound, errors.Unwrap(err))}
 		}
 		if err == nil && !asksExistence {
@@ -112,10 +113,10 @@ func (c *Client) Get(ctx context.Context, ref Ref, o *GetOptions) (_ Policy, err
 //
 // Updates of one policy take turns, and each sees the writes of those before
 // it. If somebody else edits the policy meanwhile, change runs again on freshly
-// read settings. Rules that this call has already written
-// are shown to it as they were before, so it never builds on its own half-done
-// work. A further call knows nothing of that, so under [waitfor.NoWait] change
-// must set values and not add to them. An error from change ends the update, and [errors.Is] finds it.
+// read settings. Fields that this call has already written are shown to it as
+// they were before, so it never builds on its own half-done work. A further call
+// knows nothing of that, so under [waitfor.NoWait] change must set values and not
+// add to them. An error from change ends the update, and [errors.Is] finds it.
 //
 // Settings that the service would refuse are [ErrInvalidSettings], before any
 // write. A failure after a write is an [*UpdateError].

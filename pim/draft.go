@@ -30,21 +30,32 @@ func (d *draft) withoutOwn(rules ruleSet) Settings {
 
 // revise runs change on a read, unless it has had the same settings already.
 func (d *draft) revise(rules ruleSet) error {
-	had, want := d.withoutOwn(rules), d.withoutOwn(rules)
+	had := d.withoutOwn(rules)
 	if slices.Equal(had.fields(), d.base) {
 		return nil
 	}
-	for own := range d.own {
-		// There is no telling whether that value builds on ours, so change could be applied twice.
-		if slices.ContainsFunc(d.othersEdits(rules), func(v value) bool { return v.field == own.field }) {
-			return fmt.Errorf("somebody else has changed %s since this update wrote it", own.field)
+	for _, theirs := range d.othersEdits(rules) {
+		// There is no telling whether their value builds on ours, so change could be applied twice.
+		if d.hasSent(theirs.field) {
+			return fmt.Errorf("somebody else has changed %s since this update wrote it", theirs.field)
 		}
 	}
+	want := d.withoutOwn(rules) // decoded again, so that change cannot reach had's lists
 	if err := d.change(&want); err != nil {
 		return changeFailed{err}
 	}
 	d.base, d.had, d.want = had.fields(), had, want.withDurationsOf(had)
 	return nil
+}
+
+// hasSent reports whether the update has sent a new value for a field.
+func (d *draft) hasSent(field string) bool {
+	for v := range d.own {
+		if v.field == field {
+			return true
+		}
+	}
+	return false
 }
 
 // noteSent notes that what is wanted of a rule may have been written.

@@ -68,7 +68,7 @@ func (t target) get(ctx context.Context) (snapshot, error) {
 	if err != nil {
 		return snapshot{}, err
 	}
-	for id := range t.unshown(seen.rules) {
+	for id := range t.observe(seen.rules) {
 		return snapshot{}, t.lacks(id)
 	}
 	return seen, nil

@@ -97,22 +97,30 @@ func (u *update) closeSwap(ctx context.Context) (protection, error) {
 	u.swap.open = false
 	// A context that is put back could be turned off by a write still under way, or be on beside MFA.
 	if s.late || u.wrote(mfaRule) {
-		mayBeOld := !u.wrote(mfaRule) || !u.sent[mfaRule].accepted && u.unsettled(mfaRule)
-		if u.repair(ctx, mayBeOld, s.off, s.mfa) == nil {
+		if u.repair(ctx, u.mfaMayBeOld(), s.off, s.mfa) == nil {
 			return byMFA, nil
 		}
 	}
 	if err := u.repair(ctx, true, s.on); err != nil {
 		return uncertain, fmt.Errorf("putting the authentication context back failed too: %v", err)
 	}
-	_, sentMFA := u.journal().Live(mfaRule)
+	_, mfaIsLive := u.journal().Live(mfaRule)
 	switch {
 	case s.late:
 		return uncertain, errors.New("the authentication context was put back, but the write that turns it off may still arrive")
-	case sentMFA && u.wrote(mfaRule):
+	case mfaIsLive && u.wrote(mfaRule):
 		return byEither, nil
 	}
 	return asItWas, nil
+}
+
+// mfaMayBeOld reports whether a read that shows MFA could be from before this update.
+func (u *update) mfaMayBeOld() bool {
+	write, sent := u.sent[mfaRule]
+	if !sent {
+		return true
+	}
+	return !write.accepted && u.unsettled(mfaRule)
 }
 
 // repair sends edits until a read shows the last of them. mayBeOld means that a read which shows it before it has been
@@ -130,7 +138,9 @@ func (t target) repair(ctx context.Context, mayBeOld bool, edits ...edit) error 
 		if err != nil {
 			return false, err
 		}
-		if _, lacks := t.unshown(seen.rules)[last.id]; !lacks && !mayBeOld && seen.rules.settings().keys()[last.id] == last.key {
+		_, unproven := t.observe(seen.rules)[last.id]
+		trusted := !unproven && !mayBeOld
+		if trusted && seen.rules.editTo(last.id).key == last.key {
 			return true, nil
 		}
 		for _, e := range slices.DeleteFunc(slices.Clone(edits), t.isOnItsWay) {

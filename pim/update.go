@@ -128,7 +128,7 @@ type setback struct {
 // plan works out what remains to be written. It returns a refusal if the last read lacks an earlier update's write, or if
 // such a write could still arrive and undo this update.
 func (u *update) plan() error {
-	unshown := u.unshown(u.seen.rules)
+	unshown := u.observe(u.seen.rules)
 	maps.DeleteFunc(unshown, func(id string, _ journal.RuleWrite) bool { return u.wrote(id) })
 	for id, write := range unshown {
 		if write.Shown || write.Ambiguous { // this read is behind, or may be

@@ -63,8 +63,8 @@ func (t target) recentlyWritten() (ids []string) {
 	return ids
 }
 
-// unshown returns the live writes that a read does not prove, by rule ID, and notes that it shows the others.
-func (t target) unshown(rules ruleSet) map[string]journal.RuleWrite {
+// observe tells the journal what a read shows, and returns the live writes that it does not prove, by rule ID.
+func (t target) observe(rules ruleSet) map[string]journal.RuleWrite {
 	page, writes := t.journal(), map[string]journal.RuleWrite{}
 	for id, key := range rules.settings().keys() {
 		page.Shows(id, key)
